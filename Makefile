@@ -37,7 +37,7 @@ verify:
 # Every fault, and the long cases of the other suites.
 test-faults:
 	go run ./hack/controlplane
-	NODEMOLT_TEST_CLUSTERS=10000 go test -count 1 ./internal/forecast -run PromisesHold
+	NODEMOLT_TEST_CLUSTERS=10000 go test -count 1 ./internal/rollout/forecast -run PromisesHold
 	NODEMOLT_LONG=1 go test -count 1 -timeout 90m -p 1 ./test/...
 
 # Removes each main guard in turn, in an overlay, and fails unless a test notices.

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nodemolt/nodemolt/internal/chart"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
 )
 
 // The workloads, both in nodemolt-system.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/nodemolt/nodemolt/internal/chart"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
 )
 
 const guid = "0a1b2c3d-0000-4000-8000-000000000000"

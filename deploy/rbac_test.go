@@ -9,8 +9,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/doctor"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 func TestTheControllerMayListEveryKindThatAnUpgradeCanAffect(t *testing.T) {

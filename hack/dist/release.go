@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodemolt/nodemolt/internal/chart"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
 )
 
 type compiler func(program string, p platform) ([]byte, error)

@@ -17,15 +17,15 @@ func guards() []guard {
 		dir: "test/e2e", test: "TestDrainLeavesNodesEmptyAndCordoned", says: "promise 1: .* not evicted",
 	}, {
 		name: "slot-limit", promise: 2,
-		file: "internal/rollout/capacity.go", old: "return p.Up - (p.Size - p.Limit)", new: "return p.Size",
+		file: "internal/rollout/node/capacity.go", old: "return p.Up - (p.Size - p.Limit)", new: "return p.Size",
 		dir: "test/e2e", test: "TestNodesWithNoPoolLabelAreTheirOwnPool", says: "promise 2: ",
 	}, {
 		name: "others-down-nodes", promise: 2,
-		file: "internal/rollout/capacity.go", old: "up := Up(s, n) &&", new: "up := Holder(s, n) == nil &&",
+		file: "internal/rollout/node/capacity.go", old: "up := Up(s, n) &&", new: "up := Holder(s, n) == nil &&",
 		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 2: ",
 	}, {
 		name: "strictest-overlap", promise: 2,
-		file: "internal/rollout/capacity.go", old: "p.Limit = min(p.Limit, limit)", new: "",
+		file: "internal/rollout/node/capacity.go", old: "p.Limit = min(p.Limit, limit)", new: "",
 		dir: "test/e2e", test: "TestOverlappingRolloutsShareTheStrictestLimit", says: "nodes were down at once",
 	}, {
 		name: "empty-check", promise: 3,
@@ -33,28 +33,28 @@ func guards() []guard {
 		dir: "test/faults", test: "TestAPodThatTheWatchHasNotShownHoldsTheReboot", says: "a reboot was asked for with a pod on the node",
 	}, {
 		name: "boot-id", promise: 4,
-		file: "internal/rollout/reboot.go", old: "wait := a.awaitedAfterBoot(m)", new: "wait := a.unhealthy(m)",
+		file: "internal/rollout/node/reboot.go", old: "wait := a.awaitedAfterBoot(m)", new: "wait := a.unhealthy(m)",
 		dir: "test/e2e", test: "TestFailedNodesAreToleratedUpToTheLimit", says: "promise 4: .* no new boot ID",
 	}, {
 		name: "fresh-ready", promise: 4,
-		file: "internal/rollout/reboot.go", old: "case !kubeletIsBack(m):", new: "case false:",
-		dir: "internal/rollout", test: "TestARestartNeedsANewBootFromBothAgentAndKubelet", says: "done true",
+		file: "internal/rollout/node/reboot.go", old: "case !kubeletIsBack(m):", new: "case false:",
+		dir: "internal/rollout/node", test: "TestARestartNeedsANewBootFromBothAgentAndKubelet", says: "done true",
 	}, {
 		name: "node-uid", promise: 4,
-		file: "internal/rollout/run.go", old: "record != nil && record.NodeUID == n.UID {", new: "record != nil {",
-		dir: "internal/rollout", test: "TestANodesNamesakeIsNotTakenForIt", says: "does not count as gone",
+		file: "internal/rollout/node/run.go", old: "record != nil && record.NodeUID == n.UID {", new: "record != nil {",
+		dir: "internal/rollout/node", test: "TestANodesNamesakeIsNotTakenForIt", says: "does not count as gone",
 	}, {
 		name: "admins-cordon", promise: 5,
-		file: "internal/marks/marks.go", old: "case !wanted && ours:", new: "case !wanted && (ours || name == cordon):",
+		file: "internal/rollout/cordon/cordon.go", old: "case !wanted && ours:", new: "case !wanted && (ours || name == cordon):",
 		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 5: the cordon .* was removed",
 	}, {
 		name: "write-version", promise: 5,
-		file: "internal/marks/marks.go", old: `"resourceVersion": n.ResourceVersion, `, new: "",
+		file: "internal/rollout/cordon/cordon.go", old: `"resourceVersion": n.ResourceVersion, `, new: "",
 		dir: "test/faults", test: "TestAMarkOnOldNewsOverwritesNothing", says: "the admin's marks are gone",
 	}, {
 		name: "pool-etag", promise: 5,
-		file: "internal/provider/aks/update.go", old: "IfMatch: pool.Version, ", new: "",
-		dir: "internal/provider/aks", test: "TestAChangeBetweenOurReadAndOurWriteIsKept", says: "want Stale",
+		file: "internal/provider/azure/aks/update.go", old: "IfMatch: pool.Version, ", new: "",
+		dir: "internal/provider/azure/aks", test: "TestAChangeBetweenOurReadAndOurWriteIsKept", says: "want Stale",
 	}, {
 		name: "pod-uid", promise: 6,
 		file: "internal/controller/evictor.go", old: "metav1.Preconditions{UID: &uid}", new: "metav1.Preconditions{}",
@@ -69,7 +69,7 @@ func guards() []guard {
 		dir: "test/faults", test: "TestAnOldLeaderWritesNothingBesideTheNew", says: `the old leader sent \d+ writes`,
 	}, {
 		name: "window", promise: 7,
-		file: "internal/rollout/gate.go", old: "pause := r.windowPause(openings, now)", new: "var pause *v1alpha1.Pause",
+		file: "internal/rollout/node/gate.go", old: "pause := r.windowPause(openings, now)", new: "var pause *v1alpha1.Pause",
 		dir: "test/policy", test: "TestARolloutWaitsForApprovalAndThenForAWindowThatFits", says: "restarted 2 nodes",
 	}, {
 		name: "slow-cloud", promise: 7,
@@ -81,48 +81,48 @@ func guards() []guard {
 		dir: "internal/preflight", test: "TestMissingKindsNeverMislead", says: "is Block, and without",
 	}, {
 		name: "implicit-budget", promise: 10,
-		file: "internal/drain/implicit.go", old: "if !l.implicit || !p.Replica()", new: "if true || !p.Replica()",
-		dir: "internal/drain", test: "TestImplicitBudgets", says: "a quarter by default: 8 pods may go",
+		file: "internal/rollout/drain/implicit.go", old: "if !l.implicit || !p.Replica()", new: "if true || !p.Replica()",
+		dir: "internal/rollout/drain", test: "TestImplicitBudgets", says: "a quarter by default: 8 pods may go",
 	}, {
 		name: "returned-pods", promise: 10,
-		file: "internal/drain/returned.go", old: "if healthy < b.Desired {", new: "if healthy < 0 {",
-		dir: "internal/drain", test: "TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget", says: `got "empty", want "wait"`,
+		file: "internal/rollout/drain/returned.go", old: "if healthy < b.Desired {", new: "if healthy < 0 {",
+		dir: "internal/rollout/drain", test: "TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget", says: `got "empty", want "wait"`,
 	}, {
 		name: "replacements", promise: 10,
-		file: "internal/rollout/replacements.go", old: "case c.uncreated > 0 &&", new: "case false &&",
-		dir: "internal/rollout", test: "TestAReplacementThatDoesNotComeStopsTheRollout", says: `never created: got ""`,
+		file: "internal/rollout/node/replacements.go", old: "case c.uncreated > 0 &&", new: "case false &&",
+		dir: "internal/rollout/node", test: "TestAReplacementThatDoesNotComeStopsTheRollout", says: `never created: got ""`,
 	}, {
 		name: "last-backends", promise: 10,
-		file: "internal/rollout/balancers.go", old: "case b.open <= 1, b.holdsLast(n):", new: "case b.open <= 1:",
-		dir: "internal/rollout", test: "TestTheLastReachableBackendsOfALocalServiceStayInLoadBalancers", says: "on one draining node: .* leave load balancers",
+		file: "internal/rollout/node/balancers.go", old: "case b.open <= 1, b.holdsLast(n):", new: "case b.open <= 1:",
+		dir: "internal/rollout/node", test: "TestTheLastReachableBackendsOfALocalServiceStayInLoadBalancers", says: "on one draining node: .* leave load balancers",
 	}, {
 		name: "protected-work", promise: 11,
-		file: "internal/drain/role.go", old: `case r.WhyMustFinish(p) != "":`, new: "case false:",
-		dir: "internal/drain", test: "TestProtectedPodsAreWaitedFor", says: "a runner that is not safe to evict: got role",
+		file: "internal/rollout/drain/role.go", old: `case r.WhyMustFinish(p) != "":`, new: "case false:",
+		dir: "internal/rollout/drain", test: "TestProtectedPodsAreWaitedFor", says: "a runner that is not safe to evict: got role",
 	}, {
 		name: "bare-pod", promise: 11,
-		file: "internal/rollout/consent.go", old: "if p.Bare() && r.Rules", new: "if false && r.Rules",
-		dir: "internal/rollout", test: "TestNothingIsDestroyedWithoutConsent", says: "a bare pod: got",
+		file: "internal/rollout/node/consent.go", old: "if p.Bare() && r.Rules", new: "if false && r.Rules",
+		dir: "internal/rollout/node", test: "TestNothingIsDestroyedWithoutConsent", says: "a bare pod: got",
 	}, {
 		name: "host-data", promise: 11,
-		file: "internal/rollout/consent.go", old: `if p.HostData != "" &&`, new: "if false &&",
-		dir: "internal/rollout", test: "TestNothingIsDestroyedWithoutConsent", says: "replaced: got",
+		file: "internal/rollout/node/consent.go", old: `if p.HostData != "" &&`, new: "if false &&",
+		dir: "internal/rollout/node", test: "TestNothingIsDestroyedWithoutConsent", says: "replaced: got",
 	}, {
 		name: "one-at-a-time", promise: 12,
-		file: "internal/rollout/controlplane.go", old: "case holder != nil, other == q.taken:", new: "case false:",
-		dir: "internal/plan", test: "TestControlPlaneNodesKeepTheirQuorum", says: `beside workers: \[a b m1 m2 m3\] start`,
+		file: "internal/rollout/node/controlplane.go", old: "case holder != nil, other == q.taken:", new: "case false:",
+		dir: "internal/rollout/order", test: "TestControlPlaneNodesKeepTheirQuorum", says: `beside workers: \[a b m1 m2 m3\] start`,
 	}, {
 		name: "quorum-health", promise: 12,
-		file: "internal/rollout/controlplane.go", old: `if trouble == "" || q.ignoreHealth {`, new: "if true {",
-		dir: "internal/plan", test: "TestControlPlaneNodesKeepTheirQuorum", says: `two are sick: \[m1\] start`,
+		file: "internal/rollout/node/controlplane.go", old: `if trouble == "" || q.ignoreHealth {`, new: "if true {",
+		dir: "internal/rollout/order", test: "TestControlPlaneNodesKeepTheirQuorum", says: `two are sick: \[m1\] start`,
 	}, {
 		name: "static-pods", promise: 13,
-		file: "internal/rollout/nodehealth.go", old: "p == nil || !p.Healthy() {", new: "p == nil {",
-		dir: "internal/rollout", test: "TestANodeIsBackOnlyWhenItIsAsHealthyAsItWas", says: "static pod is not back: .* done true",
+		file: "internal/rollout/node/nodehealth.go", old: "p == nil || !p.Healthy() {", new: "p == nil {",
+		dir: "internal/rollout/node", test: "TestANodeIsBackOnlyWhenItIsAsHealthyAsItWas", says: "static pod is not back: .* done true",
 	}, {
 		name: "quarantine", promise: 13,
-		file: "internal/rollout/quarantine.go", old: "failed.Quarantine, failed.Message = true,", new: "failed.Quarantine, failed.Message = false,",
-		dir: "internal/rollout", test: "TestOnlyANodeThatHasGoneDownOrYetMayIsQuarantined", says: "the node goes dark: the marks are",
+		file: "internal/rollout/node/quarantine.go", old: "failed.Quarantine, failed.Message = true,", new: "failed.Quarantine, failed.Message = false,",
+		dir: "internal/rollout/node", test: "TestOnlyANodeThatHasGoneDownOrYetMayIsQuarantined", says: "the node goes dark: the marks are",
 	}, {
 		name: "expired-request", promise: 14,
 		file: "internal/agent/decide.go", old: "case s.request.Expired(s.now):\n\t\t// Any answer", new: "case false:\n\t\t// Any answer",
@@ -133,7 +133,7 @@ func guards() []guard {
 		dir: "internal/policy", test: "TestAnInvalidSelectorKeepsItsNodesFromTheDefaultPolicy", says: "has not restarted b alone|no policy acts on a",
 	}, {
 		name: "old-news", promise: 14,
-		file: "internal/rollout/doubt.go", old: "return move.Next == nil || move.Next.Progress(r.UID).Phase != v1alpha1.NodePending", new: "return false",
-		dir: "internal/rollout", test: "TestOnOldNewsNodesAreOnlyGivenBack", says: "should only give the draining node back",
+		file: "internal/rollout/node/doubt.go", old: "return move.Next == nil || move.Next.Progress(r.UID).Phase != v1alpha1.NodePending", new: "return false",
+		dir: "internal/rollout/node", test: "TestOnOldNewsNodesAreOnlyGivenBack", says: "should only give the draining node back",
 	}}
 }

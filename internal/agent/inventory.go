@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/agent/packages"
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // retrySurveys is how many times sooner a survey is repeated that met a trouble which can pass.

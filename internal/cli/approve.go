@@ -56,7 +56,7 @@ func (a *app) approve(ctx context.Context, args []string, format string) error {
 }
 
 // pickUnapproved is pickRollout, but takes a policy's name too, and prefers a rollout that waits for approval.
-func (c *cluster) pickUnapproved(ctx context.Context, args []string) (*v1alpha1.NodeRollout, error) {
+func (c *connection) pickUnapproved(ctx context.Context, args []string) (*v1alpha1.NodeRollout, error) {
 	all, err := c.rollouts(ctx)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -58,7 +58,7 @@ func (a *app) capture(ctx context.Context, f *captureFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	capture, err := collect.NewCapture(ctx, c.config, f.poolLabel)
+	capture, err := load.NewCapture(ctx, c.config, f.poolLabel)
 	if err == nil {
 		capture.Cloud = f.azure.Connector().Inspect(ctx, capture.ProviderIDs())
 	}
@@ -88,7 +88,7 @@ func (a *app) capture(ctx context.Context, f *captureFlags, path string) error {
 	return nil
 }
 
-func (a *app) warnOfGaps(r *collect.Result) {
+func (a *app) warnOfGaps(r *load.Result) {
 	for _, kind := range slices.Sorted(maps.Keys(r.Fleet.Gaps)) {
 		a.warnf("%s. %s", r.Fleet.Gaps[kind].Reason, r.Fleet.Gaps[kind].Fix)
 	}

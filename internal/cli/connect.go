@@ -34,8 +34,8 @@ var errNoCluster = errors.New("no cluster is configured: give --kubeconfig, set 
 // errNotInstalled marks the error of a request for a kind that the cluster does not have.
 var errNotInstalled = errors.New("nodemolt's CRDs are not installed")
 
-// cluster is a cluster that has answered.
-type cluster struct {
+// connection is a cluster that has answered.
+type connection struct {
 	client.WithWatch
 	config *rest.Config
 	// context is the kubeconfig's context, or else the server's address.
@@ -92,12 +92,12 @@ func redacted(address string) string {
 }
 
 // connect returns the cluster once it has answered, and fails within seconds if it does not.
-func (a *app) connect(ctx context.Context) (*cluster, error) {
+func (a *app) connect(ctx context.Context) (*connection, error) {
 	config, contextName, err := a.restConfig()
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{config: config, context: contextName, program: a.name}
+	c := &connection{config: config, context: contextName, program: a.name}
 	err = c.probe(ctx)
 	if config.ExecProvider != nil && errors.Is(err, context.DeadlineExceeded) {
 		// A login may have used the time up. Its token is cached now.
@@ -114,7 +114,7 @@ func (a *app) connect(ctx context.Context) (*cluster, error) {
 	return c, err
 }
 
-func (c *cluster) probe(ctx context.Context) error {
+func (c *connection) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.config.Timeout, reachTimeout))
 	defer cancel()
 	server, err := discovery.NewDiscoveryClientForConfig(c.config)
@@ -132,7 +132,7 @@ func (c *cluster) probe(ctx context.Context) error {
 }
 
 // explain words the error of a request, with its fix. The resource is written as for kubectl auth can-i.
-func (c *cluster) explain(err error, verb, resource string) error {
+func (c *connection) explain(err error, verb, resource string) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	transport, unreachable := errors.AsType[*url.Error](err)
 	switch {

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/nodemolt/nodemolt/internal/metrics"
-	"github.com/nodemolt/nodemolt/internal/notify"
+	"github.com/nodemolt/nodemolt/internal/monitoring/metrics"
+	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
 )
 
 const maxClusterNameBytes = 100

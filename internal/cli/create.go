@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 
@@ -34,8 +34,8 @@ type operation struct {
 	addFlags func(*cobra.Command, *specFlags)
 	// complete fills in what only the cluster can tell, and beforeCreate is the last step before the
 	// rollout exists. Either may be nil.
-	complete     func(context.Context, *cluster, *v1alpha1.NodeRolloutSpec) error
-	beforeCreate func(context.Context, *cluster, v1alpha1.NodeRolloutSpec) error
+	complete     func(context.Context, *connection, *v1alpha1.NodeRolloutSpec) error
+	beforeCreate func(context.Context, *connection, v1alpha1.NodeRolloutSpec) error
 	// mayRunLocally adds --local.
 	mayRunLocally bool
 }
@@ -156,7 +156,7 @@ func (r *creation) run(ctx context.Context) error {
 }
 
 // resolve returns the target's nodes, and spells its pool as the cluster does.
-func (r *creation) resolve(ctx context.Context, c *cluster, target *v1alpha1.Target) ([]string, error) {
+func (r *creation) resolve(ctx context.Context, c *connection, target *v1alpha1.Target) ([]string, error) {
 	snapshot, err := c.nodes(ctx, r.flags.poolLabel)
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (r *creation) resolve(ctx context.Context, c *cluster, target *v1alpha1.Tar
 	if leftOut := snapshot.LeftOut(*target); leftOut != "" {
 		r.notef("Leaving out %s.", leftOut)
 	}
-	if workable := rollout.Workable(r.action, nodes); len(workable) == 0 {
+	if workable := node.Workable(r.action, nodes); len(workable) == 0 {
 		return nil, errors.New("the nodes run Windows, which nodemolt cannot patch: upgrade their image")
 	} else if len(workable) < len(nodes) {
 		r.warnf("leaving %s alone, which only a new image updates", phrase.Count(len(nodes)-len(workable), "Windows node"))
@@ -177,7 +177,7 @@ func (r *creation) resolve(ctx context.Context, c *cluster, target *v1alpha1.Tar
 	if target.Pool != "" {
 		target.Pool = nodes[0].Pool
 	}
-	return fleet.Names(nodes), nil
+	return cluster.Names(nodes), nil
 }
 
 func (r *creation) rollout(spec v1alpha1.NodeRolloutSpec) *v1alpha1.NodeRollout {
@@ -208,7 +208,7 @@ func (r *creation) printManifest(rollout *v1alpha1.NodeRollout) error {
 	return r.printRollout(r.format, rollout)
 }
 
-func (r *creation) announce(c *cluster, spec v1alpha1.NodeRolloutSpec, nodes []string) {
+func (r *creation) announce(c *connection, spec v1alpha1.NodeRolloutSpec, nodes []string) {
 	r.notef("%s of %s in context %s, %s: %s", spec.Action, view.Target(spec.Target), r.style(r.Err).Bold(c.context),
 		phrase.Count(len(nodes), "node"), phrase.List(nodes, maxNamedNodes))
 	r.announceWindow(spec, time.Now())
@@ -221,7 +221,7 @@ func (r *creation) announce(c *cluster, spec v1alpha1.NodeRolloutSpec, nodes []s
 }
 
 // rehearse finds missing CRDs, a missing permission, a taken name or a refused spec, and stores nothing.
-func (r *creation) rehearse(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout) error {
+func (r *creation) rehearse(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) error {
 	if err := c.Create(ctx, rollout.DeepCopy(), client.DryRunAll, strictFields); err != nil {
 		return r.explainCreate(c, rollout, err)
 	}
@@ -235,7 +235,7 @@ func (r *creation) rehearse(ctx context.Context, c *cluster, rollout *v1alpha1.N
 // strictFields makes CRDs that are older than this program refuse a setting, and not drop it.
 const strictFields = client.FieldValidation(metav1.FieldValidationStrict)
 
-func (r *creation) explainCreate(c *cluster, rollout *v1alpha1.NodeRollout, err error) error {
+func (r *creation) explainCreate(c *connection, rollout *v1alpha1.NodeRollout, err error) error {
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("there is already a rollout %s, and a rollout runs once: give another --name, or see it with: %s",
@@ -247,7 +247,7 @@ func (r *creation) explainCreate(c *cluster, rollout *v1alpha1.NodeRollout, err 
 }
 
 // warnOfTwins catches a command that is run a second time, which would disrupt each node twice.
-func (r *creation) warnOfTwins(ctx context.Context, c *cluster, spec v1alpha1.NodeRolloutSpec) {
+func (r *creation) warnOfTwins(ctx context.Context, c *connection, spec v1alpha1.NodeRolloutSpec) {
 	others, _ := c.rollouts(ctx)
 	for _, other := range unfinished(others) {
 		if other.Spec.Action == spec.Action && equality.Semantic.DeepEqual(other.Spec.Target, r.rollout(spec).Spec.Target) {
@@ -257,7 +257,7 @@ func (r *creation) warnOfTwins(ctx context.Context, c *cluster, spec v1alpha1.No
 }
 
 // prepare makes sure that the rollout can be carried out, and that the user wants it.
-func (r *creation) prepare(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout, nodes []string) error {
+func (r *creation) prepare(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, nodes []string) error {
 	spec := rollout.Spec
 	skew, err := r.awaitController(ctx, c)
 	if err != nil {
@@ -308,7 +308,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	}
 }
 
-func (r *creation) submit(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout) error {
+func (r *creation) submit(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) error {
 	// Ctrl-C does not cut this request short, or no one could say whether the rollout exists.
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
@@ -321,7 +321,7 @@ func (r *creation) submit(ctx context.Context, c *cluster, rollout *v1alpha1.Nod
 	return nil
 }
 
-func (r *creation) create(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout) error {
+func (r *creation) create(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) error {
 	if err := r.submit(ctx, c, rollout); err != nil {
 		return err
 	}

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 	"github.com/nodemolt/nodemolt/internal/view"
-	"github.com/nodemolt/nodemolt/internal/window"
 )
 
 // maxShownOfACheck keeps one check's many findings from hiding the next check's.
@@ -27,12 +27,12 @@ func (r *creation) checksFirst(rollout *v1alpha1.NodeRollout) bool {
 }
 
 // survey reads as much of the cluster as brief needs.
-func (r *creation) survey(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout) (*collect.Result, error) {
-	opts := collect.Options{PoolLabel: r.flags.poolLabel}
+func (r *creation) survey(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) (*load.Result, error) {
+	opts := load.Options{PoolLabel: r.flags.poolLabel}
 	if !r.checksFirst(rollout) {
-		opts.Kinds = []fleet.Kind{fleet.Nodes, collect.PolicyKind}
+		opts.Kinds = []cluster.Kind{cluster.Nodes, load.PolicyKind}
 	}
-	found, err := collect.Cluster(ctx, c.config, opts)
+	found, err := load.Cluster(ctx, c.config, opts)
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
@@ -44,7 +44,7 @@ func (r *creation) survey(ctx context.Context, c *cluster, rollout *v1alpha1.Nod
 }
 
 // brief tells what the rollout inherits, and what pre-flight warns of. It fails if the policies leave no way to start.
-func (r *creation) brief(found *collect.Result, rollout *v1alpha1.NodeRollout) error {
+func (r *creation) brief(found *load.Result, rollout *v1alpha1.NodeRollout) error {
 	inherited := found.Inherit(rollout)
 	if inherited.Conflict != "" {
 		return failedf("no rollout was created: %s", phrase.Line(inherited.Conflict))
@@ -119,7 +119,7 @@ type reportedWarnings struct {
 	last view.Rollout
 }
 
-func (r *creation) withWarnings(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout) view.Live {
+func (r *creation) withWarnings(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) view.Live {
 	return &reportedWarnings{Live: r.progressView(r.format), creation: r, read: func() []v1alpha1.Finding {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()

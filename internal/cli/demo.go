@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodemolt/nodemolt/internal/demo"
+	"github.com/nodemolt/nodemolt/internal/sandbox/demo"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/doctor"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
 	"github.com/nodemolt/nodemolt/internal/version"
 )
 
@@ -64,7 +64,7 @@ func (a *app) doctor(ctx context.Context, azure *azureflags.Flags, format string
 	return nil
 }
 
-func (a *app) examine(ctx context.Context, c *cluster, azure *azureflags.Flags) *doctor.Facts {
+func (a *app) examine(ctx context.Context, c *connection, azure *azureflags.Flags) *doctor.Facts {
 	f := &doctor.Facts{Version: version.String(), ServerVersion: c.serverVersion}
 	missing, different, err := deploy.CompareCRDs(ctx, c)
 	f.CRDs = doctor.Read(doctor.CRDs{Missing: missing, Different: different}, c.explainAny(err, "get", "the CRDs"))
@@ -97,7 +97,7 @@ func (a *app) examine(ctx context.Context, c *cluster, azure *azureflags.Flags) 
 	return f
 }
 
-func (c *cluster) examinePrograms(ctx context.Context, f *doctor.Facts) {
+func (c *connection) examinePrograms(ctx context.Context, f *doctor.Facts) {
 	running, skew, err := c.controllerRunning(ctx)
 	f.ControllerRunning, f.Now = doctor.Read(running, err), time.Now().Add(skew)
 	f.Deployment = doctor.Read(c.controllerDeployment(ctx))
@@ -116,7 +116,7 @@ func (c *cluster) examinePrograms(ctx context.Context, f *doctor.Facts) {
 	f.States = doctor.Read(states.Items, c.explain(err, "list", statesResource))
 }
 
-func (a *app) printDiagnosis(c *cluster, report doctor.Report) error {
+func (a *app) printDiagnosis(c *connection, report doctor.Report) error {
 	style := a.style(a.Out)
 	paint := map[v1alpha1.Verdict]func(string) string{
 		v1alpha1.VerdictPass: style.Good, v1alpha1.VerdictWarn: style.Warn, v1alpha1.VerdictUnknown: style.Warn, v1alpha1.VerdictBlock: style.Bad,

@@ -9,7 +9,7 @@ import (
 )
 
 // watchFailure returns what the leader says of its failing watches. It means nothing unless a controller is running.
-func (c *cluster) watchFailure(ctx context.Context) string {
+func (c *connection) watchFailure(ctx context.Context) string {
 	lease, err := c.lease(ctx)
 	if lease == nil || err != nil {
 		return ""
@@ -18,7 +18,7 @@ func (c *cluster) watchFailure(ctx context.Context) string {
 }
 
 // unreadable names, each with its fix, the stored objects that were read only in part.
-func (c *cluster) unreadable(ctx context.Context) (found []string, err error) {
+func (c *connection) unreadable(ctx context.Context) (found []string, err error) {
 	var (
 		rollouts v1alpha1.NodeRolloutList
 		policies v1alpha1.PoolPolicyList

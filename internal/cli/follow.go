@@ -47,7 +47,7 @@ func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration, with string) {
 }
 
 // follow shows a rollout until the goal is met or missed, and returns it as last seen.
-func (a *app) follow(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout, f following) (*v1alpha1.NodeRollout, error) {
+func (a *app) follow(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, f following) (*v1alpha1.NodeRollout, error) {
 	var observing sync.WaitGroup
 	defer observing.Wait()
 	watching, stop := context.WithCancel(ctx)

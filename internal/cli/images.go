@@ -41,7 +41,7 @@ func takesWords(count int, what string) cobra.PositionalArgs {
 }
 
 // images returns the catalog, each line's newest image first.
-func (c *cluster) images(ctx context.Context) ([]v1alpha1.NodeImage, error) {
+func (c *connection) images(ctx context.Context) ([]v1alpha1.NodeImage, error) {
 	var list v1alpha1.NodeImageList
 	if err := c.List(ctx, &list); err != nil {
 		return nil, c.explain(err, "list", imagesResource)
@@ -51,7 +51,7 @@ func (c *cluster) images(ctx context.Context) ([]v1alpha1.NodeImage, error) {
 }
 
 // image finds an entry by its ID or its name or, failing that, by a pool that runs it.
-func (c *cluster) image(ctx context.Context, text string) (*v1alpha1.NodeImage, error) {
+func (c *connection) image(ctx context.Context, text string) (*v1alpha1.NodeImage, error) {
 	entries, err := c.images(ctx)
 	if err != nil {
 		return nil, err

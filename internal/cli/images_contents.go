@@ -13,8 +13,8 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/image"
-	"github.com/nodemolt/nodemolt/internal/image/notes"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/notes"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 

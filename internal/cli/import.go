@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/migrate"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/install/migrate"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -99,7 +99,7 @@ func (a *app) importKured(ctx context.Context, files, name []string) (*migrate.R
 }
 
 // daemonSets also returns the nodes, if it reads a cluster and may list them.
-func (a *app) daemonSets(ctx context.Context, files []string) ([]appsv1.DaemonSet, *fleet.Snapshot, error) {
+func (a *app) daemonSets(ctx context.Context, files []string) ([]appsv1.DaemonSet, *cluster.Snapshot, error) {
 	var found appsv1.DaemonSetList
 	if len(files) == 0 {
 		c, err := a.connect(ctx)
@@ -107,7 +107,7 @@ func (a *app) daemonSets(ctx context.Context, files []string) ([]appsv1.DaemonSe
 			return nil, nil, err
 		}
 		var nodes corev1.NodeList
-		snapshot := fleet.New("")
+		snapshot := cluster.New("")
 		if c.List(ctx, &nodes) == nil {
 			for i := range nodes.Items {
 				snapshot.Set(&nodes.Items[i])

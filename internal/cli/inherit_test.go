@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func TestPreviewsOfADumpInherit(t *testing.T) {
@@ -15,11 +15,11 @@ func TestPreviewsOfADumpInherit(t *testing.T) {
 		kind := metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "PoolPolicy"}
 		return &v1alpha1.PoolPolicy{TypeMeta: kind, ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	}
-	careful := planDump(t, "1", fleettest.Pod("batch", "0", fleettest.NodeName(0)), policy("careful", v1alpha1.PoolPolicySpec{
-		Drain:    v1alpha1.DrainSettings{WaitForPods: fleettest.Selector("batch"), Force: true},
+	careful := planDump(t, "1", clustertest.Pod("batch", "0", clustertest.NodeName(0)), policy("careful", v1alpha1.PoolPolicySpec{
+		Drain:    v1alpha1.DrainSettings{WaitForPods: clustertest.Selector("batch"), Force: true},
 		Schedule: &v1alpha1.Schedule{Blackouts: []v1alpha1.Blackout{{From: "2026-01-01", To: "2029-12-31"}}},
 	}))
-	broken := planDump(t, "1", policy("broken", v1alpha1.PoolPolicySpec{Drain: v1alpha1.DrainSettings{WaitForPods: fleettest.Selector("a b")}}))
+	broken := planDump(t, "1", policy("broken", v1alpha1.PoolPolicySpec{Drain: v1alpha1.DrainSettings{WaitForPods: clustertest.Selector("a b")}}))
 	checks := func(plan string) string { return "preflight -v" + strings.TrimPrefix(plan, "plan") }
 	for _, c := range []struct{ line, want, lacks string }{
 		{careful, "1 pod must finish in place", "Force deletes"},

@@ -19,8 +19,8 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/chart"
-	"github.com/nodemolt/nodemolt/internal/doctor"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
 )
 
 // valuesAnnotation, on the controller's Deployment, remembers the values that install was given.
@@ -170,14 +170,14 @@ func (a *app) printObjects(format string, objects []*unstructured.Unstructured, 
 }
 
 // controllerDeployment is empty if there is none.
-func (c *cluster) controllerDeployment(ctx context.Context) (*appsv1.Deployment, error) {
+func (c *connection) controllerDeployment(ctx context.Context) (*appsv1.Deployment, error) {
 	deployment := &appsv1.Deployment{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: deploy.ControllerDeployment}, deployment)
 	return deployment, c.explain(client.IgnoreNotFound(err), "get", "deployments.apps")
 }
 
 // rememberedValues also refuses a cluster that install must leave alone.
-func (c *cluster) rememberedValues(ctx context.Context) (string, error) {
+func (c *connection) rememberedValues(ctx context.Context) (string, error) {
 	if doctor.TooOld(c.serverVersion) {
 		return "", fmt.Errorf("the cluster runs Kubernetes %s, which cannot confine the agents: upgrade it to %s or later", c.serverVersion, doctor.OldestKubernetes)
 	}
@@ -189,7 +189,7 @@ func (c *cluster) rememberedValues(ctx context.Context) (string, error) {
 }
 
 // applyAll has the API server try the workloads first, so that a bad value changes none of them.
-func (c *cluster) applyAll(ctx context.Context, objects []*unstructured.Unstructured) error {
+func (c *connection) applyAll(ctx context.Context, objects []*unstructured.Unstructured) error {
 	rest := slices.DeleteFunc(slices.Clone(objects), isFoundation)
 	err := deploy.Apply(ctx, c, objects[:len(objects)-len(rest)])
 	if err == nil {
@@ -208,7 +208,7 @@ func (c *cluster) applyAll(ctx context.Context, objects []*unstructured.Unstruct
 }
 
 // prune removes what an earlier install made and these values no longer ask for.
-func (a *app) prune(ctx context.Context, c *cluster, wanted []*unstructured.Unstructured) error {
+func (a *app) prune(ctx context.Context, c *connection, wanted []*unstructured.Unstructured) error {
 	installed, err := deploy.Installed(ctx, c)
 	if err != nil {
 		return c.explainAny(err, "list", "nodemolt's objects")
@@ -225,7 +225,7 @@ func (a *app) prune(ctx context.Context, c *cluster, wanted []*unstructured.Unst
 	return nil
 }
 
-func (c *cluster) remove(ctx context.Context, o *unstructured.Unstructured) error {
+func (c *connection) remove(ctx context.Context, o *unstructured.Unstructured) error {
 	err := c.Delete(ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	return c.explainAny(client.IgnoreNotFound(err), "delete", deploy.ID(o))
 }
@@ -233,7 +233,7 @@ func (c *cluster) remove(ctx context.Context, o *unstructured.Unstructured) erro
 var refusedRequest = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
 
 // explainAny is explain for work of many requests: it names the one that was refused.
-func (c *cluster) explainAny(err error, verb, what string) error {
+func (c *connection) explainAny(err error, verb, what string) error {
 	if apierrors.IsForbidden(err) {
 		if m := refusedRequest.FindStringSubmatch(err.Error()); m != nil {
 			if verb, what = m[1], m[2]; m[3] != "" {

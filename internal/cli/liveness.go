@@ -48,7 +48,7 @@ func (h *heartbeat) see(lease *coordinationv1.Lease, now time.Time) bool {
 }
 
 // lease returns the leader's Lease, or nil if there is none.
-func (c *cluster) lease(ctx context.Context) (*coordinationv1.Lease, error) {
+func (c *connection) lease(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease := &coordinationv1.Lease{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.LeaderLease}, lease)
 	if err != nil {
@@ -76,7 +76,7 @@ func (a *app) await(ctx context.Context, what string, interval time.Duration, do
 }
 
 // awaitController returns once the leader is seen to renew its Lease, with how far its clock is ahead of ours.
-func (a *app) awaitController(ctx context.Context, c *cluster) (skew time.Duration, err error) {
+func (a *app) awaitController(ctx context.Context, c *connection) (skew time.Duration, err error) {
 	var pulse heartbeat
 	alive, err := a.await(ctx, "the controller", leasePoll, func() (bool, error) {
 		lease, err := c.lease(ctx)
@@ -97,7 +97,7 @@ func (a *app) awaitController(ctx context.Context, c *cluster) (skew time.Durati
 
 // controllerRunning is the quick look that status takes. A renewal that is fresh by our clock is
 // believed; otherwise the Lease gets a moment to change.
-func (c *cluster) controllerRunning(ctx context.Context) (running bool, skew time.Duration, err error) {
+func (c *connection) controllerRunning(ctx context.Context) (running bool, skew time.Duration, err error) {
 	var pulse heartbeat
 	for start := time.Now(); time.Since(start) < renewalSpan; time.Sleep(leasePoll) {
 		lease, err := c.lease(ctx)
@@ -117,7 +117,7 @@ func (c *cluster) controllerRunning(ctx context.Context) (running bool, skew tim
 }
 
 // awaitAgents returns once every node has a live agent. Reports are judged by the controller's clock, not ours.
-func (a *app) awaitAgents(ctx context.Context, c *cluster, nodes []string, skew time.Duration, proceed bool) error {
+func (a *app) awaitAgents(ctx context.Context, c *connection, nodes []string, skew time.Duration, proceed bool) error {
 	var silent []string
 	_, err := a.await(ctx, "the agents", statesPoll, func() (bool, error) {
 		var states v1alpha1.NodeStateList

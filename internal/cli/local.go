@@ -14,7 +14,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
@@ -46,7 +46,7 @@ func (l *localFlags) validate() (err error) {
 }
 
 // runLocal creates the rollout, or takes up the unfinished one of its name, and carries it out.
-func (r *creation) runLocal(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout, nodes []string) error {
+func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, nodes []string) error {
 	r.local.azure.Getenv = r.Getenv
 	connect := r.local.azure.Connector()
 	all, err := c.rollouts(ctx)
@@ -99,7 +99,7 @@ func (r *creation) runLocal(ctx context.Context, c *cluster, rollout *v1alpha1.N
 }
 
 // localNeeds returns all that keeps the rollout from being carried out here.
-func (r *creation) localNeeds(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout, connect provider.Connector) ([]need, error) {
+func (r *creation) localNeeds(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, connect provider.Connector) ([]need, error) {
 	var needs []need
 	running, _, err := c.controllerRunning(ctx)
 	if err != nil {
@@ -116,7 +116,7 @@ func (r *creation) localNeeds(ctx context.Context, c *cluster, rollout *v1alpha1
 	if rollout.UID != "" {
 		return needs, nil
 	}
-	found, err := collect.Cluster(ctx, c.config, collect.Options{PoolLabel: r.flags.poolLabel})
+	found, err := load.Cluster(ctx, c.config, load.Options{PoolLabel: r.flags.poolLabel})
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
@@ -148,7 +148,7 @@ func describeNeeds(needs []need) string {
 }
 
 // lead runs the controller until the rollout ends. It gives the Lease up before it returns.
-func (r *creation) lead(ctx context.Context, c *cluster, rollout *v1alpha1.NodeRollout, connect provider.Connector) error {
+func (r *creation) lead(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, connect provider.Connector) error {
 	var engine sync.WaitGroup
 	defer engine.Wait()
 	leading, stop := context.WithCancelCause(ctx)

@@ -8,17 +8,17 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/placement"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/usercheck"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+	"github.com/nodemolt/nodemolt/internal/rollout/placement"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // The times that are proposed where waiting cannot help. The second must be the shorter, or a drain
@@ -61,15 +61,17 @@ func (f *overrideFinder) add(why string, flags ...string) {
 	f.needs = append(f.needs, need{why, flags})
 }
 
-func (f *overrideFinder) targets(match func(*fleet.Node) bool) []*fleet.Node {
-	return slices.DeleteFunc(slices.Clone(f.Targets), func(n *fleet.Node) bool { return !match(n) })
+func (f *overrideFinder) targets(match func(*cluster.Node) bool) []*cluster.Node {
+	return slices.DeleteFunc(slices.Clone(f.Targets), func(n *cluster.Node) bool { return !match(n) })
 }
 
-func someNodes(nodes []*fleet.Node) string {
-	return fmt.Sprintf("%s (%s)", phrase.Count(len(nodes), "node"), phrase.List(fleet.Names(nodes), maxNamedInNeed))
+func someNodes(nodes []*cluster.Node) string {
+	return fmt.Sprintf("%s (%s)", phrase.Count(len(nodes), "node"), phrase.List(cluster.Names(nodes), maxNamedInNeed))
 }
 
-func (f *overrideFinder) hasAgent(n *fleet.Node) bool { return f.Fleet.States[n.Name].Reporting(f.Now) }
+func (f *overrideFinder) hasAgent(n *cluster.Node) bool {
+	return f.Fleet.States[n.Name].Reporting(f.Now)
+}
 
 // gates finds what pauses every rollout, such as the lock of a kured that has died with its node.
 func (f *overrideFinder) gates() {
@@ -83,18 +85,18 @@ func (f *overrideFinder) gates() {
 			}
 		}
 	}
-	run := rollout.Load(f.Fleet, &v1alpha1.NodeRollout{Spec: spec})
-	if pause := run.Gate(nil, func() rollout.Wait { return rollout.Wait{} }, f.Now); pause != nil {
+	run := node.Load(f.Fleet, &v1alpha1.NodeRollout{Spec: spec})
+	if pause := run.Gate(nil, func() node.Wait { return node.Wait{} }, f.Now); pause != nil {
 		f.add(pause.Message)
 	}
 }
 
 func (f *overrideFinder) agents() {
-	silent := f.targets(func(n *fleet.Node) bool { return !f.hasAgent(n) })
+	silent := f.targets(func(n *cluster.Node) bool { return !f.hasAgent(n) })
 	switch {
 	case !f.Spec.UsesAgent() || len(silent) == 0:
 	case f.Spec.Preflight.WhenBlocked == v1alpha1.BlockedProceed && len(silent) < len(f.Targets):
-	case len(f.targets(func(n *fleet.Node) bool { return !provider.OnAzure(n.ProviderID) })) > 0:
+	case len(f.targets(func(n *cluster.Node) bool { return !provider.OnAzure(n.ProviderID) })) > 0:
 		f.add("no agent reports from " + someNodes(silent) + ", and only nodes on Azure can be restarted without one: run nodemolt-agent there")
 	default:
 		f.Spec.Via = v1alpha1.ViaScaleSet
@@ -102,22 +104,22 @@ func (f *overrideFinder) agents() {
 	}
 }
 
-func (f *overrideFinder) moving(n *fleet.Node) []*fleet.Pod {
-	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *fleet.Pod) bool { return !f.Rules.Role(p).Moves() })
+func (f *overrideFinder) moving(n *cluster.Node) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *cluster.Pod) bool { return !f.Rules.Role(p).Moves() })
 }
 
 // budgets does not count on pods turning Ready, since it is the restart that is to cure them.
 func (f *overrideFinder) budgets() {
-	judge, hooks, obstacles := budget.NewJudge(f.Fleet), f.deadWebhooks(), map[string]bool{}
+	judge, hooks, obstacles := pdb.NewJudge(f.Fleet), f.deadWebhooks(), map[string]bool{}
 	for _, n := range f.Targets {
 		for _, p := range f.moving(n) {
-			if verdict, _ := judge.Verdict(p); verdict != budget.Evictable && verdict != budget.ExpectedToRelease {
+			if verdict, _ := judge.Verdict(p); verdict != pdb.Evictable && verdict != pdb.ExpectedToRelease {
 				for _, b := range p.Budgets() {
 					obstacles["budget "+b.String()] = true
 				}
 			}
 			for _, hook := range hooks {
-				if budget.Receives(f.Fleet, hook, p, "pods/eviction") {
+				if pdb.Receives(f.Fleet, hook, p, "pods/eviction") {
 					obstacles["the dead webhook "+hook.Name] = true
 				}
 			}
@@ -142,12 +144,12 @@ func (f *overrideFinder) budgets() {
 	f.add(phrase.List(slices.Sorted(maps.Keys(obstacles)), maxNamedInNeed)+" would refuse evictions, so pods must be deleted at the drain timeout, whatever their budgets say", flags...)
 }
 
-func (f *overrideFinder) deadWebhooks() (dead []fleet.Webhook) {
+func (f *overrideFinder) deadWebhooks() (dead []cluster.Webhook) {
 	for _, hooks := range f.Fleet.Webhooks {
 		for _, hook := range hooks {
 			_, exists := f.Fleet.Services[hook.Service]
 			backends, known := f.Fleet.Backends(hook.Service)
-			if hook.FailsClosed && hook.Service != (fleet.Key{}) && len(backends) == 0 && (known || !exists) {
+			if hook.FailsClosed && hook.Service != (cluster.Key{}) && len(backends) == 0 && (known || !exists) {
 				dead = append(dead, hook)
 			}
 		}
@@ -156,8 +158,8 @@ func (f *overrideFinder) deadWebhooks() (dead []fleet.Webhook) {
 }
 
 func (f *overrideFinder) deadKubelets() {
-	dead := f.targets(func(n *fleet.Node) bool {
-		return !n.Ready && slices.ContainsFunc(n.Pods, func(p *fleet.Pod) bool { return f.Rules.Role(p) != drain.Stays })
+	dead := f.targets(func(n *cluster.Node) bool {
+		return !n.Ready && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return f.Rules.Role(p) != drain.Stays })
 	})
 	limit := f.Spec.Drain.TerminatingTimeout
 	if len(dead) > 0 && (limit == "" || limit.Limit(0) >= f.Spec.Drain.Timeout.Limit(v1alpha1.DefaultDrainTimeout)) {
@@ -171,8 +173,8 @@ func (f *overrideFinder) room() {
 		return
 	}
 	session := placement.New(f.Fleet)
-	for _, n := range f.targets(func(n *fleet.Node) bool { return n.Ready }) {
-		for _, stuck := range session.Try(n, slices.DeleteFunc(f.moving(n), (*fleet.Pod).Bare)).Stuck {
+	for _, n := range f.targets(func(n *cluster.Node) bool { return n.Ready }) {
+		for _, stuck := range session.Try(n, slices.DeleteFunc(f.moving(n), (*cluster.Pod).Bare)).Stuck {
 			if !stuck.CanReturn || n.Cordoned {
 				f.Spec.Strategy.IgnorePlacement = true
 				f.add(fmt.Sprintf("pod %s would have nowhere to run (%s)", stuck.Pod.Key, stuck.Why), "--ignore-placement")
@@ -190,7 +192,7 @@ func (f *overrideFinder) slots() {
 		isTarget[n.Name] = true
 	}
 	for _, n := range f.Fleet.AllNodes() {
-		if n.Pool == "" && !isTarget[n.Name] || rollout.Drained(n, f.Fleet.States[n.Name]) {
+		if n.Pool == "" && !isTarget[n.Name] || node.Drained(n, f.Fleet.States[n.Name]) {
 			continue
 		}
 		c := pools[n.Pool]
@@ -222,7 +224,7 @@ func (f *overrideFinder) findings() {
 		}
 		told[finding.Check] = true
 		why := fmt.Sprintf("the check %s holds the rollout (%s)", finding.Check, finding.Message)
-		if finding.Check == collect.PolicyCheck {
+		if finding.Check == load.PolicyCheck {
 			f.add(finding.Message)
 		} else if strings.HasPrefix(finding.Check, "azure-") {
 			// Azure would refuse the calls all the same.
@@ -234,11 +236,11 @@ func (f *overrideFinder) findings() {
 }
 
 func (f *overrideFinder) userChecks(checks []v1alpha1.PreflightCheck) {
-	if slices.ContainsFunc(f.Fleet.AllNodes(), func(n *fleet.Node) bool { return n.Available() && f.hasAgent(n) }) {
+	if slices.ContainsFunc(f.Fleet.AllNodes(), func(n *cluster.Node) bool { return n.Available() && f.hasAgent(n) }) {
 		return
 	}
 	for i := range checks {
-		if name := usercheck.Name(&checks[i]); f.Spec.Preflight.Checks[name] != v1alpha1.CheckIgnore {
+		if name := check.Name(&checks[i]); f.Spec.Preflight.Checks[name] != v1alpha1.CheckIgnore {
 			f.add("your check "+checks[i].Name+" runs as a Job, and no node is known to run pods", "--check", name+"="+string(v1alpha1.CheckIgnore))
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
@@ -23,13 +23,13 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 	type objects = []runtime.Object
 	type spec = v1alpha1.NodeRolloutSpec
 	node := func(name string, changes ...func(*corev1.Node)) *corev1.Node {
-		n := fleettest.Node(name, changes...)
+		n := clustertest.Node(name, changes...)
 		n.Spec.ProviderID = "azure:///subscriptions/s/" + name
 		return n
 	}
-	agent := &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: v1alpha1.NodeStateStatus{ReportTime: new(metav1.NewTime(fleettest.Now()))}}
-	web, shut := fleettest.Pod("web", "1", "a"), fleettest.Budget("web", 1, "0")
-	homeless := fleettest.Pod("web", "1", "a", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"label": "gone"} })
+	agent := &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: v1alpha1.NodeStateStatus{ReportTime: new(metav1.NewTime(clustertest.Now()))}}
+	web, shut := clustertest.Pod("web", "1", "a"), clustertest.Budget("web", 1, "0")
+	homeless := clustertest.Pod("web", "1", "a", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"label": "gone"} })
 	webhook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "policy"}, Webhooks: []admissionv1.ValidatingWebhook{{
 		Name: "policy.example.com", FailurePolicy: new(admissionv1.Fail), ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "x", Name: "y"}},
 		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
@@ -51,15 +51,15 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 	}{
 		"only the controller is dead": {objects: objects{node("a"), node("b"), agent, web}, checks: make([]v1alpha1.PreflightCheck, 1)},
 		"no agent":                    {objects: objects{node("a")}, want: "--via scale-set"},
-		"no agent, and not on Azure":  {objects: objects{fleettest.Node("a")}, want: "!"},
-		"everything":                  {objects: objects{node("a", fleettest.NotReady), node("b"), web, shut}, want: "--via scale-set --force --drain-timeout 30s --terminating-timeout 1s"},
-		"everything is given":         {objects: objects{node("a", fleettest.NotReady), node("b"), web, shut}, spec: given},
+		"no agent, and not on Azure":  {objects: objects{clustertest.Node("a")}, want: "!"},
+		"everything":                  {objects: objects{node("a", clustertest.NotReady), node("b"), web, shut}, want: "--via scale-set --force --drain-timeout 30s --terminating-timeout 1s"},
+		"everything is given":         {objects: objects{node("a", clustertest.NotReady), node("b"), web, shut}, spec: given},
 		"force alone would wait 30m":  {objects: objects{node("a"), node("b"), agent, web, shut}, spec: spec{Drain: v1alpha1.DrainSettings{Force: true}}, want: "--drain-timeout 30s"},
 		"the drain gives up first": {
-			objects: objects{node("a", fleettest.NotReady), node("b"), agent, web},
+			objects: objects{node("a", clustertest.NotReady), node("b"), agent, web},
 			spec:    spec{Drain: v1alpha1.DrainSettings{Timeout: "1m", TerminatingTimeout: "5m"}}, want: "--terminating-timeout 1s",
 		},
-		"others hold the slots": {objects: objects{node("a"), node("b", fleettest.NotReady), node("c", fleettest.Cordoned), agent}, want: "--max-unavailable 3"},
+		"others hold the slots": {objects: objects{node("a"), node("b", clustertest.NotReady), node("c", clustertest.Cordoned), agent}, want: "--max-unavailable 3"},
 		"a pod fits nowhere":    {objects: objects{node("a"), node("b"), agent, homeless}, want: "--ignore-placement"},
 		"a dead webhook":        {objects: objects{node("a"), node("b"), agent, web, webhook}, want: "--force --drain-timeout 30s --check admission-webhook=Warn"},
 		"a check cannot run": {
@@ -71,7 +71,7 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 		"Azure is locked down": {objects: objects{node("a")}, cloud: &provider.Facts{Cluster: provider.Cluster{LockedDown: true}}, want: "--via scale-set !"},
 	} {
 		c.spec.Action, c.spec.NodeNames = v1alpha1.ActionRestart, []string{"a"}
-		facts, err := (&collect.Result{Time: fleettest.Now(), Fleet: fleettest.Snapshot(c.objects...), Cloud: c.cloud}).Facts(c.spec)
+		facts, err := (&load.Result{Time: clustertest.Now(), Fleet: clustertest.Snapshot(c.objects...), Cloud: c.cloud}).Facts(c.spec)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -35,7 +35,7 @@ type sighting struct {
 
 // observer keeps track of one rollout through lost connections and restarts of the API server.
 type observer struct {
-	*cluster
+	*connection
 	latest sighting
 	out    chan<- sighting
 	// refusedSince is when the server began to refuse reads. One that has just started may do so for a moment.
@@ -44,8 +44,8 @@ type observer struct {
 }
 
 // observe sends sightings until the context ends.
-func (c *cluster) observe(ctx context.Context, rollout *v1alpha1.NodeRollout, out chan<- sighting) {
-	o := &observer{cluster: c, latest: sighting{rollout: rollout}, out: out}
+func (c *connection) observe(ctx context.Context, rollout *v1alpha1.NodeRollout, out chan<- sighting) {
+	o := &observer{connection: c, latest: sighting{rollout: rollout}, out: out}
 	for ctx.Err() == nil {
 		next := time.After(retryDelay)
 		if o.read(ctx) {
@@ -135,7 +135,7 @@ func (o *observer) send(ctx context.Context) {
 }
 
 // reportOf returns a rollout's PreflightReport if it explains a wait and can be read. The rollout's own status says the gist.
-func (c *cluster) reportOf(ctx context.Context, rollout *v1alpha1.NodeRollout) *v1alpha1.PreflightReport {
+func (c *connection) reportOf(ctx context.Context, rollout *v1alpha1.NodeRollout) *v1alpha1.PreflightReport {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	report := &v1alpha1.PreflightReport{}

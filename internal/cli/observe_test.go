@@ -62,7 +62,7 @@ func TestFollowingThroughTrouble(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var stderr strings.Builder
 				a := newApp("nodemolt", Process{Err: &stderr})
-				server := &cluster{WithWatch: troubledServer{began: time.Now(), trouble: c.trouble, lastsFor: c.lastsFor}}
+				server := &connection{WithWatch: troubledServer{began: time.Now(), trouble: c.trouble, lastsFor: c.lastsFor}}
 				rollout := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
 				_, err := a.follow(t.Context(), server, rollout, following{goal: untilSuccess, live: &view.Log{Out: a.Out, Notices: a.Err}})
 				if status := a.report(err); status != c.status {

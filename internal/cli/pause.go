@@ -60,7 +60,7 @@ func (a *app) suspendCommand(suspend bool, done string, cmd *cobra.Command) *cob
 }
 
 // warnIfNoController says so when what was just stored will not be acted on yet.
-func (a *app) warnIfNoController(ctx context.Context, c *cluster) {
+func (a *app) warnIfNoController(ctx context.Context, c *connection) {
 	if running, _, err := c.controllerRunning(ctx); err == nil && !running {
 		a.warnf("the controller is not running, so nothing happens until it is. Start it with: %s", a.commandLine("controller"))
 	} else if failure := c.watchFailure(ctx); running && failure != "" {

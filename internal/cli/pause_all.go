@@ -16,7 +16,7 @@ import (
 )
 
 // pauseCluster sets the switch that pauses every rollout, later ones too.
-func (a *app) pauseCluster(ctx context.Context, c *cluster, args []string, pause bool, format string) error {
+func (a *app) pauseCluster(ctx context.Context, c *connection, args []string, pause bool, format string) error {
 	if len(args) > 0 {
 		return errors.New("--all is for the whole cluster: leave out the rollout's name, or --all")
 	}
@@ -45,7 +45,7 @@ func (a *app) pauseCluster(ctx context.Context, c *cluster, args []string, pause
 }
 
 // notePause keeps the switch where it outlives the namespace: on the CRD, without which there are no rollouts.
-func (c *cluster) notePause(ctx context.Context, namespace *corev1.Namespace, pause bool) error {
+func (c *connection) notePause(ctx context.Context, namespace *corev1.Namespace, pause bool) error {
 	crd := &metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
 		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.RolloutsCRD},

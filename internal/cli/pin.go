@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/image/catalog"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/policy"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 type pinOptions struct {
@@ -72,7 +72,7 @@ type imagePool struct {
 	policies []*v1alpha1.PoolPolicy
 }
 
-func (c *cluster) imagePool(ctx context.Context, name string) (*imagePool, error) {
+func (c *connection) imagePool(ctx context.Context, name string) (*imagePool, error) {
 	snapshot, err := c.nodes(ctx, "")
 	if err != nil {
 		return nil, err
@@ -107,14 +107,14 @@ func (c *cluster) imagePool(ctx context.Context, name string) (*imagePool, error
 
 func (p *imagePool) selfManaged() bool { return len(p.running) == 0 }
 
-func (p *imagePool) add(n *fleet.Node, claim policy.Claim) error {
+func (p *imagePool) add(n *cluster.Node, claim policy.Claim) error {
 	if len(claim.Conflict) > 0 {
 		return failedf("the policies %s all claim node %s: keep one of them", phrase.List(claim.Conflict, 5), n.Name)
 	}
 	if claim.Policy != nil && !slices.Contains(p.policies, claim.Policy) {
 		p.policies = append(p.policies, claim.Policy)
 	}
-	if id := image.Build(n.Labels[rollout.ImageLabel]); id != "" && !slices.Contains(p.running, id) {
+	if id := image.Build(n.Labels[node.ImageLabel]); id != "" && !slices.Contains(p.running, id) {
 		p.running = append(p.running, id)
 	}
 	return nil
@@ -199,7 +199,7 @@ func (a *app) tryPin(ctx context.Context, o pinOptions) error {
 	return a.printf("poolpolicy.nodemolt.io/%s pins pool %s to %s", pinned.Name, pool.name, o.image.Pin)
 }
 
-func (c *cluster) storePinned(ctx context.Context, before, pinned *v1alpha1.PoolPolicy) error {
+func (c *connection) storePinned(ctx context.Context, before, pinned *v1alpha1.PoolPolicy) error {
 	if before != nil {
 		return c.explain(c.Patch(ctx, pinned, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})), "patch", "poolpolicies.nodemolt.io")
 	}

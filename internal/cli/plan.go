@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/forecast"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/ui"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
 	"github.com/nodemolt/nodemolt/internal/view"
+	"github.com/nodemolt/nodemolt/internal/view/web"
 )
 
 // planRequest is one forecast.
@@ -89,17 +89,17 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := a.load(ctx, &r.source, collect.Options{PoolLabel: r.flags.poolLabel})
+	found, err := a.load(ctx, &r.source, load.Options{PoolLabel: r.flags.poolLabel})
 	if err != nil {
 		return err
 	}
-	way := foreseeRoute(ctx, &r.source, cluster, &spec)
+	way := foreseeRoute(ctx, &r.source, found, &spec)
 	if way != nil && way.Refusal != "" {
 		return failedf("%s", phrase.Line(way.Refusal))
 	}
-	s, rollout, needed := cluster.Fleet, &v1alpha1.NodeRollout{Spec: way.Shape(spec)}, []fleet.Kind{fleet.Nodes, fleet.Pods}
+	s, rollout, needed := found.Fleet, &v1alpha1.NodeRollout{Spec: way.Shape(spec)}, []cluster.Kind{cluster.Nodes, cluster.Pods}
 	if len(args) > 0 {
-		needed = append(needed, fleet.Rollouts, fleet.States)
+		needed = append(needed, cluster.Rollouts, cluster.States)
 	}
 	if gaps := describeGaps(s, needed); len(gaps) > 0 {
 		return errors.New("nothing can be planned: " + strings.Join(gaps, "\n"))
@@ -110,29 +110,29 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 				args[0], cmp.Or(phrase.List(slices.Sorted(maps.Keys(s.Rollouts)), 10), "none"))
 		}
 	}
-	inherited := cluster.Inherit(rollout)
+	inherited := found.Inherit(rollout)
 	if inherited.Conflict != "" {
 		return failedf("%s", phrase.Line(inherited.Conflict))
 	}
 	rollout = rollout.DeepCopy()
 	rollout.Spec = inherited.Apply(rollout.Spec)
 	opts := r.times
-	opts.Now, opts.ControllerNode, opts.Headroom = cluster.Time, cluster.ControllerNode(), cluster.Autoscaler.Headroom
+	opts.Now, opts.ControllerNode, opts.Headroom = found.Time, found.ControllerNode(), found.Autoscaler.Headroom
 	f, err := interruptibly(ctx, func() (*forecast.Forecast, error) { return forecast.Run(s, rollout, opts) })
 	if err != nil {
 		return err
 	}
 	f.Notes = append(f.Notes, routeNotes(way, &rollout.Spec)...)
-	f.Notes = slices.Concat(f.Notes, view.Inherited(inherited.Summary), blackoutNotes(rollout.Spec, cluster.Time))
+	f.Notes = slices.Concat(f.Notes, view.Inherited(inherited.Summary), blackoutNotes(rollout.Spec, found.Time))
 	gaps := describeGaps(s, kindsThatShapeAPlan(s))
-	if gap := cluster.Policies.Gap; gap != nil {
+	if gap := found.Policies.Gap; gap != nil {
 		gaps = append(gaps, gap.Reason+": "+gap.Fix)
 	}
 	for _, gap := range gaps {
 		f.Notes = append(f.Notes, "The plan may be wrong: "+gap)
 	}
-	if f.Notes = append(f.Notes, cluster.Notes...); r.format == formatHTML {
-		err = ui.WritePlan(a.Out, f, rollout.Spec.Target, cluster.Time)
+	if f.Notes = append(f.Notes, found.Notes...); r.format == formatHTML {
+		err = web.WritePlan(a.Out, f, rollout.Spec.Target, found.Time)
 	} else if r.format != "" {
 		err = a.print(r.format, f)
 	} else {
@@ -149,16 +149,16 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	return nil
 }
 
-func kindsThatShapeAPlan(s *fleet.Snapshot) []fleet.Kind {
+func kindsThatShapeAPlan(s *cluster.Snapshot) []cluster.Kind {
 	for _, p := range s.Pods {
 		if len(p.Claims) > 0 {
-			return []fleet.Kind{fleet.Budgets, fleet.Claims, fleet.Volumes}
+			return []cluster.Kind{cluster.Budgets, cluster.Claims, cluster.Volumes}
 		}
 	}
-	return []fleet.Kind{fleet.Budgets}
+	return []cluster.Kind{cluster.Budgets}
 }
 
-func describeGaps(s *fleet.Snapshot, kinds []fleet.Kind) []string {
+func describeGaps(s *cluster.Snapshot, kinds []cluster.Kind) []string {
 	var gaps []string
 	for _, kind := range kinds {
 		if gap, missing := s.Gaps[kind]; missing {

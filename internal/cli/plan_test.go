@@ -14,13 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 // planDump saves four nodes that each hold a replica of one budget, but for the last.
 func planDump(t *testing.T, maxUnavailable string, more ...runtime.Object) string {
-	app := fleettest.App{Name: "db", Count: 1, Replicas: 3, MilliCPU: 100, MaxUnavailable: maxUnavailable, Start: 45 * time.Second, Stateful: true, OnePerNode: true}
-	items := slices.AppendSeq(more, fleettest.Cluster{Nodes: 4, Apps: []fleettest.App{app}}.Objects())
+	app := clustertest.App{Name: "db", Count: 1, Replicas: 3, MilliCPU: 100, MaxUnavailable: maxUnavailable, Start: 45 * time.Second, Stateful: true, OnePerNode: true}
+	items := slices.AppendSeq(more, clustertest.Cluster{Nodes: 4, Apps: []clustertest.App{app}}.Objects())
 	data, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 	path := filepath.Join(t.TempDir(), "cluster.json")
 	if err != nil || os.WriteFile(path, data, 0o600) != nil {

@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/manifest"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
+	"github.com/nodemolt/nodemolt/internal/cluster/load/manifest"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/report"
-	"github.com/nodemolt/nodemolt/internal/ui"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 	"github.com/nodemolt/nodemolt/internal/view"
+	"github.com/nodemolt/nodemolt/internal/view/ci"
+	"github.com/nodemolt/nodemolt/internal/view/web"
 )
 
 // preflightRequest is one run of the checks. The zero value reads the live cluster, for every node.
@@ -129,14 +129,14 @@ func (r *preflightRequest) validate() error {
 }
 
 // runPreflight gathers the facts and runs the checks. It prints no result.
-func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (report.Result, error) {
-	var result report.Result
+func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (ci.Result, error) {
+	var result ci.Result
 	if err := r.validate(); err != nil {
 		return result, err
 	}
 	facts := &preflight.Facts{Now: time.Now(), Spec: r.spec}
 	if !r.filesOnly() {
-		cluster, err := a.load(ctx, &r.source, collect.Options{PoolLabel: r.poolLabel, ScanAPIs: r.version != 0})
+		cluster, err := a.load(ctx, &r.source, load.Options{PoolLabel: r.poolLabel, ScanAPIs: r.version != 0})
 		if err != nil {
 			return result, err
 		}
@@ -145,12 +145,12 @@ func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (report.Res
 			return result, err
 		}
 		facts.Route = way
-		result.Scope = []string{report.NodeScope(facts.Targets)}
+		result.Scope = []string{ci.NodeScope(facts.Targets)}
 		inherited := cluster.Inherit(&v1alpha1.NodeRollout{Spec: way.Shape(r.spec)})
 		result.Notes = slices.Concat(view.Inherited(inherited.Summary), blackoutNotes(facts.Spec, cluster.Time), cluster.Notes, preflight.LeftOut(facts))
 	}
 	if len(r.files) > 0 {
-		read, err := interruptibly(ctx, func() (manifest.Summary, error) { return collect.Manifests(r.files, a.In, &facts.APIs) })
+		read, err := interruptibly(ctx, func() (manifest.Summary, error) { return load.Manifests(r.files, a.In, &facts.APIs) })
 		if err != nil {
 			return result, err
 		}
@@ -178,25 +178,25 @@ func releaseNote(facts *preflight.Facts) string {
 }
 
 // printPreflight sends the notes to stderr where the format has no place for them.
-func (a *app) printPreflight(result report.Result, format string, verbose bool) error {
+func (a *app) printPreflight(result ci.Result, format string, verbose bool) error {
 	switch format {
 	case "table":
-		return report.Table(a.Out, result, a.style(a.Out), verbose)
+		return ci.Table(a.Out, result, a.style(a.Out), verbose)
 	case formatHTML:
-		return ui.WritePreflight(a.Out, result, time.Now())
+		return web.WritePreflight(a.Out, result, time.Now())
 	case "markdown":
-		return report.Markdown(a.Out, result)
+		return ci.Markdown(a.Out, result)
 	}
 	for _, line := range append([]string{result.Summary()}, result.Notes...) {
 		a.notef("%s", phrase.Line(line))
 	}
 	switch format {
 	case "junit":
-		return report.JUnit(a.Out, result.Report)
+		return ci.JUnit(a.Out, result.Report)
 	case "sarif":
-		return report.SARIF(a.Out, result.Report)
+		return ci.SARIF(a.Out, result.Report)
 	case formatYAML:
-		return report.YAML(a.Out, result.Report)
+		return ci.YAML(a.Out, result.Report)
 	}
 	return a.print(format, result.Report)
 }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 )
 
@@ -18,20 +18,20 @@ import (
 func troubledDump(t *testing.T) string {
 	claim := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
 	objects := []any{
-		fleettest.Pod("cart", "0", "budget"), fleettest.Budget("cart", 1, "0"),
-		fleettest.Pod("big", "0", "full", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"disk": "fast"} }),
-		fleettest.Node("full", func(n *corev1.Node) { n.Labels["disk"] = "fast" }),
-		fleettest.Pod("db", "0", "data", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: claim}} }),
+		clustertest.Pod("cart", "0", "budget"), clustertest.Budget("cart", 1, "0"),
+		clustertest.Pod("big", "0", "full", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"disk": "fast"} }),
+		clustertest.Node("full", func(n *corev1.Node) { n.Labels["disk"] = "fast" }),
+		clustertest.Pod("db", "0", "data", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: claim}} }),
 		json.RawMessage(`{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{"namespace":"shop","name":"data"},"spec":{"volumeName":"disk"}}`),
 		json.RawMessage(`{"apiVersion":"v1","kind":"PersistentVolume","metadata":{"name":"disk"},"spec":{"local":{"path":"/mnt"}}}`),
-		fleettest.Pod("batch", "0", "job", fleettest.OwnedBy("Job"), func(p *corev1.Pod) {
+		clustertest.Pod("batch", "0", "job", clustertest.OwnedBy("Job"), func(p *corev1.Pod) {
 			p.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 		}),
-		fleettest.Pod("stuck", "0", "job", func(p *corev1.Pod) {
+		clustertest.Pod("stuck", "0", "job", func(p *corev1.Pod) {
 			p.Finalizers, p.DeletionTimestamp = []string{"example.com/hold"}, new(metav1.NewTime(p.CreationTimestamp.Add(-time.Hour)))
 		}),
-		fleettest.Node("budget"), fleettest.Node("data"), fleettest.Node("job"), fleettest.Node("down", fleettest.NotReady),
-		fleettest.Node("other", func(n *corev1.Node) { n.Labels[fleettest.PoolLabel] = "system" }),
+		clustertest.Node("budget"), clustertest.Node("data"), clustertest.Node("job"), clustertest.Node("down", clustertest.NotReady),
+		clustertest.Node("other", func(n *corev1.Node) { n.Labels[clustertest.PoolLabel] = "system" }),
 	}
 	list, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
 	if err != nil {

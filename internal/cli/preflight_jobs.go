@@ -8,10 +8,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/usercheck"
 )
 
 // userChecks runs the PreflightChecks that would run before the rollout or, unless asked to, only
@@ -30,7 +30,7 @@ func (a *app) userChecks(ctx context.Context, facts *preflight.Facts, asked bool
 		})
 		return nil, nil
 	}
-	run := usercheck.Run{Stage: v1alpha1.BeforeRollout, Rollout: &v1alpha1.NodeRollout{Spec: facts.Spec}, Pools: fleet.PoolsOf(facts.Targets)}
+	run := check.Run{Stage: v1alpha1.BeforeRollout, Rollout: &v1alpha1.NodeRollout{Spec: facts.Spec}, Pools: cluster.PoolsOf(facts.Targets)}
 	checks := slices.DeleteFunc(list.Items, func(check v1alpha1.PreflightCheck) bool { return !run.Applies(&check) })
 	switch {
 	case len(checks) > 0 && !asked:
@@ -45,7 +45,7 @@ func (a *app) userChecks(ctx context.Context, facts *preflight.Facts, asked bool
 		return nil, err
 	}
 	a.notef("Running %s in the namespace %s.", phrase.Count(len(checks), "PreflightCheck"), v1alpha1.ChecksNamespace)
-	found, err := (&usercheck.Runner{Client: jobs}).Wait(ctx, checks, run)
+	found, err := (&check.Runner{Client: jobs}).Wait(ctx, checks, run)
 	if facts.Custom = append(facts.Custom, found...); err != nil {
 		a.warnf("%v", err)
 	}

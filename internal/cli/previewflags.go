@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
@@ -73,7 +73,7 @@ func (p *previewFlags) rollout() (v1alpha1.NodeRolloutSpec, error) {
 }
 
 // foreseeRoute returns nil for a rollout that needs no route to its image.
-func foreseeRoute(ctx context.Context, source *sourceFlags, cluster *collect.Result, spec *v1alpha1.NodeRolloutSpec) *preflight.Route {
+func foreseeRoute(ctx context.Context, source *sourceFlags, cluster *load.Result, spec *v1alpha1.NodeRolloutSpec) *preflight.Route {
 	var connect provider.Connector
 	if source.from == "" {
 		connect = source.azure.Connector()

@@ -10,7 +10,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/image/catalog"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // rollback is an upgrade whose image is looked up, and which holds the pool's policies.
@@ -34,7 +34,7 @@ The pool's policy leaves its image alone until you change its spec.image, and th
 	})
 }
 
-func (r *rollback) findImage(ctx context.Context, c *cluster, spec *v1alpha1.NodeRolloutSpec) (err error) {
+func (r *rollback) findImage(ctx context.Context, c *connection, spec *v1alpha1.NodeRolloutSpec) (err error) {
 	if r.pool, err = c.imagePool(ctx, spec.Pool); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (r *rollback) findModel(all []*v1alpha1.NodeRollout, spec *v1alpha1.NodeRol
 }
 
 // hold comes first, so that no policy can undo a rollback that has begun.
-func (r *rollback) hold(ctx context.Context, c *cluster, spec v1alpha1.NodeRolloutSpec) error {
+func (r *rollback) hold(ctx context.Context, c *connection, spec v1alpha1.NodeRolloutSpec) error {
 	for _, p := range r.pool.policies {
 		if pin := p.Spec.Image.Pin; pin == "" && !p.Spec.Follows(v1alpha1.ChannelNodeImage) || image.SameBuild(pin, spec.Image) {
 			continue

@@ -30,7 +30,7 @@ const maxNamedRollouts = 10
 var errAllFinished = errors.New("there is no unfinished rollout")
 
 // rollouts returns every rollout, the newest first.
-func (c *cluster) rollouts(ctx context.Context) ([]*v1alpha1.NodeRollout, error) {
+func (c *connection) rollouts(ctx context.Context) ([]*v1alpha1.NodeRollout, error) {
 	var list v1alpha1.NodeRolloutList
 	if err := c.List(ctx, &list); err != nil {
 		return nil, c.explain(err, "list", rolloutsResource)
@@ -68,7 +68,7 @@ func (a *app) takeRolloutName(cmd *cobra.Command, finishedToo bool) {
 		}
 		return nil
 	}
-	complete := a.completeLive(func(ctx context.Context, c *cluster) ([]string, error) {
+	complete := a.completeLive(func(ctx context.Context, c *connection) ([]string, error) {
 		all, err := c.rollouts(ctx)
 		if !finishedToo {
 			all = unfinished(all)
@@ -84,7 +84,7 @@ func (a *app) takeRolloutName(cmd *cobra.Command, finishedToo bool) {
 }
 
 // pickRollout returns the rollout that the arguments name, or else the only unfinished one.
-func (c *cluster) pickRollout(ctx context.Context, args []string) (*v1alpha1.NodeRollout, error) {
+func (c *connection) pickRollout(ctx context.Context, args []string) (*v1alpha1.NodeRollout, error) {
 	if len(args) > 0 {
 		return c.namedRollout(ctx, args[0])
 	}
@@ -102,7 +102,7 @@ func (c *cluster) pickRollout(ctx context.Context, args []string) (*v1alpha1.Nod
 	}
 }
 
-func (c *cluster) namedRollout(ctx context.Context, given string) (*v1alpha1.NodeRollout, error) {
+func (c *connection) namedRollout(ctx context.Context, given string) (*v1alpha1.NodeRollout, error) {
 	name := strings.ToLower(strings.TrimSpace(given))
 	// kubectl puts the kind before the name, and so does restart.
 	if kind, rest, ok := strings.Cut(name, "/"); ok && (strings.HasPrefix(kind, "noderollout") || kind == "nro") {
@@ -143,7 +143,7 @@ func (a *app) acknowledge(format string, rollout *v1alpha1.NodeRollout, done str
 }
 
 // steer patches a rollout. It fails if the name has passed to another rollout since this one was read.
-func (c *cluster) steer(ctx context.Context, rollout *v1alpha1.NodeRollout, change func(*v1alpha1.NodeRollout)) error {
+func (c *connection) steer(ctx context.Context, rollout *v1alpha1.NodeRollout, change func(*v1alpha1.NodeRollout)) error {
 	before := rollout.DeepCopy()
 	before.UID = ""
 	change(rollout)

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/demo"
+	"github.com/nodemolt/nodemolt/internal/sandbox/demo"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {

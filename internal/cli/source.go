@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 )
 
 // sourceFlags say where a command that only reads gets its cluster from.
@@ -25,7 +25,7 @@ func addSourceFlags(cmd *cobra.Command, f *sourceFlags) {
 }
 
 // load reads the dump that --from names, or else the live cluster and its cloud.
-func (a *app) load(ctx context.Context, f *sourceFlags, opts collect.Options) (*collect.Result, error) {
+func (a *app) load(ctx context.Context, f *sourceFlags, opts load.Options) (*load.Result, error) {
 	if err := f.azure.Validate(); err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (a *app) load(ctx context.Context, f *sourceFlags, opts collect.Options) (*
 		if f.azure.Cluster != "" {
 			return nil, errors.New("--from reads only the dump, so --aks-cluster has no effect: give it to capture instead")
 		}
-		result, err := interruptibly(ctx, func() (*collect.Result, error) { return collect.Dump(f.from, a.In, opts) })
+		result, err := interruptibly(ctx, func() (*load.Result, error) { return load.Dump(f.from, a.In, opts) })
 		if err == nil {
 			result.Notes = append(result.Notes, "The dump shows the cluster at "+result.Time.Format(time.RFC3339)+".")
 		}
@@ -43,7 +43,7 @@ func (a *app) load(ctx context.Context, f *sourceFlags, opts collect.Options) (*
 	if err != nil {
 		return nil, err
 	}
-	result, err := collect.Cluster(ctx, c.config, opts)
+	result, err := load.Cluster(ctx, c.config, opts)
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
@@ -89,7 +89,7 @@ func (a *app) status(ctx context.Context, args []string, o statusOptions) error 
 }
 
 // showOverview prints what it can read, and names what it cannot.
-func (a *app) showOverview(ctx context.Context, c *cluster, o statusOptions) error {
+func (a *app) showOverview(ctx context.Context, c *connection, o statusOptions) error {
 	overview, unread := c.overview(ctx, o.poolLabel)
 	if ctx.Err() != nil {
 		return &interruption{}
@@ -123,10 +123,10 @@ func (a *app) showOverview(ctx context.Context, c *cluster, o statusOptions) err
 }
 
 // overview returns the cluster as far as it can be read, beside the reasons for what could not.
-func (c *cluster) overview(ctx context.Context, poolLabel string) (view.Overview, error) {
+func (c *connection) overview(ctx context.Context, poolLabel string) (view.Overview, error) {
 	overview := view.Overview{Context: c.context, ServerVersion: c.serverVersion, Controller: view.ControllerNotInstalled}
-	snapshot, now := fleet.New(poolLabel), time.Now()
-	snapshot.Gaps[fleet.States] = fleet.Gap{}
+	snapshot, now := cluster.New(poolLabel), time.Now()
+	snapshot.Gaps[cluster.States] = cluster.Gap{}
 
 	rollouts, unread := c.rollouts(ctx)
 	if errors.Is(unread, errNotInstalled) {
@@ -169,7 +169,7 @@ func controllerState(running bool, err error) view.ControllerState {
 	return view.ControllerNotRunning
 }
 
-func (c *cluster) addPolicies(ctx context.Context, overview *view.Overview, now time.Time) error {
+func (c *connection) addPolicies(ctx context.Context, overview *view.Overview, now time.Time) error {
 	var policies v1alpha1.PoolPolicyList
 	if err := c.List(ctx, &policies); err != nil && !missingKind(err) {
 		return c.explain(err, "list", "poolpolicies.nodemolt.io")
@@ -181,7 +181,7 @@ func (c *cluster) addPolicies(ctx context.Context, overview *view.Overview, now 
 	return nil
 }
 
-func (c *cluster) addStates(ctx context.Context, snapshot *fleet.Snapshot) error {
+func (c *connection) addStates(ctx context.Context, snapshot *cluster.Snapshot) error {
 	var states v1alpha1.NodeStateList
 	if err := c.List(ctx, &states); err != nil {
 		return c.explain(err, "list", statesResource)
@@ -189,6 +189,6 @@ func (c *cluster) addStates(ctx context.Context, snapshot *fleet.Snapshot) error
 	for i := range states.Items {
 		snapshot.Set(&states.Items[i])
 	}
-	delete(snapshot.Gaps, fleet.States)
+	delete(snapshot.Gaps, cluster.States)
 	return nil
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/forecast"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/ui"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
+	"github.com/nodemolt/nodemolt/internal/view/web"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 )
 
 type uiOptions struct {
-	ui.Options
+	web.Options
 	rebootTime time.Duration
 	mirror     string
 	azure      azureflags.Flags
@@ -77,8 +77,8 @@ func (a *app) serveUI(ctx context.Context, o *uiOptions) error {
 		inspected time.Time
 	)
 	o.Client, o.Context = c.WithWatch, c.context
-	o.Load = func(ctx context.Context) (*collect.Result, error) {
-		cluster, err := collect.Cluster(ctx, c.config, collect.Options{PoolLabel: o.PoolLabel})
+	o.Load = func(ctx context.Context) (*load.Result, error) {
+		cluster, err := load.Cluster(ctx, c.config, load.Options{PoolLabel: o.PoolLabel})
 		if err != nil {
 			return nil, err
 		}
@@ -88,13 +88,13 @@ func (a *app) serveUI(ctx context.Context, o *uiOptions) error {
 		cluster.Cloud = cloud
 		return cluster, nil
 	}
-	o.Forecast = func(cluster *collect.Result, r *v1alpha1.NodeRollout) (*forecast.Forecast, error) {
-		if gaps := describeGaps(cluster.Fleet, append(kindsThatShapeAPlan(cluster.Fleet), fleet.Nodes, fleet.Pods, fleet.States)); len(gaps) > 0 {
+	o.Forecast = func(found *load.Result, r *v1alpha1.NodeRollout) (*forecast.Forecast, error) {
+		if gaps := describeGaps(found.Fleet, append(kindsThatShapeAPlan(found.Fleet), cluster.Nodes, cluster.Pods, cluster.States)); len(gaps) > 0 {
 			return nil, errors.New(gaps[0])
 		}
-		return forecast.Run(cluster.Fleet, r, forecast.Options{
-			Now: cluster.Time, RebootTime: o.rebootTime, StopTime: forecast.DefaultStopTime,
-			ControllerNode: cluster.ControllerNode(), Headroom: cluster.Autoscaler.Headroom,
+		return forecast.Run(found.Fleet, r, forecast.Options{
+			Now: found.Time, RebootTime: o.rebootTime, StopTime: forecast.DefaultStopTime,
+			ControllerNode: found.ControllerNode(), Headroom: found.Autoscaler.Headroom,
 		})
 	}
 	o.Contents = func(ctx context.Context, entry *v1alpha1.NodeImage) (image.Contents, error) {
@@ -105,7 +105,7 @@ func (a *app) serveUI(ctx context.Context, o *uiOptions) error {
 		contents, _, err := a.contentsOf(ctx, id.String(), o.mirror)
 		return contents, err
 	}
-	server, err := ui.Listen(o.Options)
+	server, err := web.Listen(o.Options)
 	if err != nil {
 		return err
 	}

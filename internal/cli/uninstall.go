@@ -139,7 +139,7 @@ func hasHelmRelease(o *unstructured.Unstructured) bool {
 }
 
 // installed returns what is to be deleted, and why a namespace is not.
-func (o *uninstallOptions) installed(ctx context.Context, c *cluster) (doomed []*unstructured.Unstructured, kept []string, err error) {
+func (o *uninstallOptions) installed(ctx context.Context, c *connection) (doomed []*unstructured.Unstructured, kept []string, err error) {
 	installed, err := deploy.Installed(ctx, c)
 	if err != nil {
 		return nil, nil, c.explainAny(err, "list", "nodemolt's objects")
@@ -167,7 +167,7 @@ func (o *uninstallOptions) installed(ctx context.Context, c *cluster) (doomed []
 }
 
 // guestsIn names the work and data of others that would go with a namespace.
-func (c *cluster) guestsIn(ctx context.Context, namespace string) (guests []string, err error) {
+func (c *connection) guestsIn(ctx context.Context, namespace string) (guests []string, err error) {
 	for _, kind := range []schema.GroupVersionKind{
 		corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), corev1.SchemeGroupVersion.WithKind("Pod"), batchv1.SchemeGroupVersion.WithKind("CronJob"),
 	} {
@@ -206,7 +206,7 @@ func (a *app) agrees(ctx context.Context, question string) bool {
 }
 
 // dismantle says, if it fails, what it was waiting for.
-func (a *app) dismantle(ctx context.Context, c *cluster, o *uninstallOptions, installed []*unstructured.Unstructured) (waitingFor string, err error) {
+func (a *app) dismantle(ctx context.Context, c *connection, o *uninstallOptions, installed []*unstructured.Unstructured) (waitingFor string, err error) {
 	// The policy that taints new nodes goes first: soon nothing will be left to lift that taint.
 	for _, object := range installed {
 		if strings.HasPrefix(object.GetKind(), "MutatingAdmissionPolicy") {

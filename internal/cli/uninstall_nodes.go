@@ -18,7 +18,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/doctor"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -67,7 +67,7 @@ func holdup(o *unstructured.Unstructured) string {
 	return ""
 }
 
-func (c *cluster) leftovers(ctx context.Context) (l leftovers, err error) {
+func (c *connection) leftovers(ctx context.Context) (l leftovers, err error) {
 	for _, kind := range []string{"PoolPolicy", "NodeRollout"} {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
@@ -105,7 +105,7 @@ func (c *cluster) leftovers(ctx context.Context) (l leftovers, err error) {
 }
 
 // liftGates does not count on a controller, since a kubelet may have set the taint with no policy to answer it.
-func (c *cluster) liftGates(ctx context.Context, nodes []corev1.Node) error {
+func (c *connection) liftGates(ctx context.Context, nodes []corev1.Node) error {
 	for i := range nodes {
 		node := &nodes[i]
 		patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
@@ -118,7 +118,7 @@ func (c *cluster) liftGates(ctx context.Context, nodes []corev1.Node) error {
 }
 
 // liftLateGates is for nodes that registered before every API server had dropped the admission policy.
-func (c *cluster) liftLateGates(ctx context.Context) error {
+func (c *connection) liftLateGates(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, uninstallPoll, true, func(ctx context.Context) (bool, error) {
 		var nodes corev1.NodeList
 		if err := c.List(ctx, &nodes); err != nil {
@@ -130,7 +130,7 @@ func (c *cluster) liftLateGates(ctx context.Context) error {
 }
 
 // giveNodesBack deletes the policies and the rollouts, and returns once a controller has undone all that they did.
-func (a *app) giveNodesBack(ctx context.Context, c *cluster, o *uninstallOptions) (left leftovers, err error) {
+func (a *app) giveNodesBack(ctx context.Context, c *connection, o *uninstallOptions) (left leftovers, err error) {
 	var local standIn
 	defer local.stop()
 	var notice waitNotice
@@ -178,7 +178,7 @@ type standIn struct {
 }
 
 // ensure starts the stand-in if the cluster has no working controller.
-func (s *standIn) ensure(ctx context.Context, a *app, c *cluster, o *uninstallOptions) error {
+func (s *standIn) ensure(ctx context.Context, a *app, c *connection, o *uninstallOptions) error {
 	if s.ended == nil {
 		if running, _, err := c.controllerRunning(ctx); running || err != nil {
 			return err
@@ -217,7 +217,7 @@ func (s *standIn) stop() {
 }
 
 // restoreFoundation adds the CRDs and namespaces that are missing. Those that exist may be newer than this program's.
-func (c *cluster) restoreFoundation(ctx context.Context) error {
+func (c *connection) restoreFoundation(ctx context.Context) error {
 	objects, _, err := installOptions{crdsOnly: true}.render("")
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func podOnNode(pod *corev1.Pod) string {
 }
 
 // awaitRemoval returns once the deleted objects have gone.
-func (a *app) awaitRemoval(ctx context.Context, c *cluster, deleted []*unstructured.Unstructured) (waitingFor string, err error) {
+func (a *app) awaitRemoval(ctx context.Context, c *connection, deleted []*unstructured.Unstructured) (waitingFor string, err error) {
 	var notice waitNotice
 	waitingFor = "the API server"
 	err = wait.PollUntilContextCancel(ctx, uninstallPoll, true, func(ctx context.Context) (bool, error) {
@@ -79,7 +79,7 @@ func (a *app) awaitRemoval(ctx context.Context, c *cluster, deleted []*unstructu
 }
 
 // stillThere reads the objects again.
-func (c *cluster) stillThere(ctx context.Context, objects []*unstructured.Unstructured) (left []*unstructured.Unstructured, err error) {
+func (c *connection) stillThere(ctx context.Context, objects []*unstructured.Unstructured) (left []*unstructured.Unstructured, err error) {
 	for _, object := range objects {
 		now := object.DeepCopy()
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(object), now); {
@@ -112,7 +112,7 @@ func keptBy(o *unstructured.Unstructured) string {
 
 // sweepPods deletes nodemolt's own pods from dead nodes with no grace period. They keep no data, and a kubelet that
 // comes back stops them. Those on Ready nodes are added to left.
-func (a *app) sweepPods(ctx context.Context, c *cluster, namespace string, left *remains) error {
+func (a *app) sweepPods(ctx context.Context, c *connection, namespace string, left *remains) error {
 	var pods corev1.PodList
 	if err := c.List(ctx, &pods, client.InNamespace(namespace)); err != nil {
 		return c.explain(err, "list", "pods")

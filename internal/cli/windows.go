@@ -13,7 +13,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/policy"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 const maxOpenings = 10000

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/bluegreen"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/bluegreen"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // replacesPool reports whether the route that the rollout has claimed is a new pool.
@@ -21,15 +21,15 @@ func (t *task) replacesPool() bool {
 }
 
 // ownNodes returns those of an UpgradeImage's targets that nodemolt drains itself.
-func (t *task) ownNodes(targets []*fleet.Node) []*fleet.Node {
+func (t *task) ownNodes(targets []*cluster.Node) []*cluster.Node {
 	if t.replacesPool() {
 		return targets
 	}
-	return slices.DeleteFunc(slices.Clone(targets), func(n *fleet.Node) bool { return !slices.Contains(t.cloud.claim.outdated, n.Name) })
+	return slices.DeleteFunc(slices.Clone(targets), func(n *cluster.Node) bool { return !slices.Contains(t.cloud.claim.outdated, n.Name) })
 }
 
 // checkedSpec shows the checks that a route has turned out to be a new pool.
-func (t *task) checkedSpec(run *rollout.Run) v1alpha1.NodeRolloutSpec {
+func (t *task) checkedSpec(run *node.Run) v1alpha1.NodeRolloutSpec {
 	spec := run.Spec
 	if spec.Strategy.BlueGreen == nil && (t.replacesPool() || run.Replacement() != nil) {
 		spec.Strategy.BlueGreen = &v1alpha1.BlueGreen{}
@@ -38,7 +38,7 @@ func (t *task) checkedSpec(run *rollout.Run) v1alpha1.NodeRolloutSpec {
 }
 
 // replacementBasis sums up what else calls for a new decision while a pool is replaced.
-func replacementBasis(run *rollout.Run) string {
+func replacementBasis(run *node.Run) string {
 	if run.Replacement() == nil {
 		return ""
 	}
@@ -100,7 +100,7 @@ func readSiblings(ctx context.Context, azure imageCloud, view *bluegreen.View) e
 }
 
 // sendWrite keeps no token: the pools' own state tells how a write has ended.
-func (e *engine) sendWrite(ctx context.Context, azure imageCloud, run *rollout.Run, w *bluegreen.Write) (err error) {
+func (e *engine) sendWrite(ctx context.Context, azure imageCloud, run *node.Run, w *bluegreen.Write) (err error) {
 	for i, err := range inParallel(len(w.Nodes), func(i int) error { return e.confirmEmpty(ctx, run, w.Nodes[i]) }) {
 		if err != nil {
 			return &provider.Error{Class: provider.Unavailable, Message: "node " + w.Nodes[i].Node.Name + " may not be empty: " + err.Error()}

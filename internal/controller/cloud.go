@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // cloud is a provider with the capabilities that all clouds have.
@@ -37,7 +37,7 @@ type claim struct {
 	until   time.Time
 	basis   string
 	pools   []v1alpha1.PoolStatus
-	wait    rollout.Wait
+	wait    node.Wait
 	outcome *v1alpha1.Outcome
 	// outdated names the nodes of a self-managed scale set that lack the image.
 	outdated []string
@@ -47,7 +47,7 @@ type claim struct {
 type poolMemory struct {
 	earliest, latest time.Time
 	basis            string
-	wait             rollout.Wait
+	wait             node.Wait
 }
 
 // The pauses scale with Recheck. By default they are 1 s, 5 s and 15 s.
@@ -70,34 +70,34 @@ func (e *engine) connect(ctx context.Context) (cloud, error) {
 }
 
 // claimPools returns the first records of the pools that the rollout will change, or why it cannot start.
-func (e *engine) claimPools(ctx context.Context, t *task, run *rollout.Run, targets []*fleet.Node) ([]v1alpha1.PoolStatus, rollout.Wait, *v1alpha1.Outcome) {
+func (e *engine) claimPools(ctx context.Context, t *task, run *node.Run, targets []*cluster.Node) ([]v1alpha1.PoolStatus, node.Wait, *v1alpha1.Outcome) {
 	if !run.Spec.UsesCloud() {
-		return nil, rollout.Wait{}, nil
+		return nil, node.Wait{}, nil
 	}
-	if wait := poolplan.Contended(run, targets); wait != (rollout.Wait{}) && run.Spec.ChangesPools() {
+	if wait := poolplan.Contended(run, targets); wait != (node.Wait{}) && run.Spec.ChangesPools() {
 		t.cloud.claim = claim{}
 		return nil, wait, nil
 	}
-	basis := fmt.Sprint(run.Generation, len(targets), fleet.PoolsOf(targets))
+	basis := fmt.Sprint(run.Generation, len(targets), cluster.PoolsOf(targets))
 	if c := &t.cloud.claim; time.Now().After(c.until) || c.basis != basis {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		*c = claim{until: time.Now().Add(e.idlePause()), basis: basis}
 		switch err := e.readClaim(ctx, run, targets, c); {
 		case errors.Is(err, provider.ErrNoCloud), provider.ClassOf(err) == provider.NotFound:
-			c.pools, c.outcome = nil, rollout.Failure(v1alpha1.ReasonInvalidSpec, "surge, Replace, UpgradeImage and via: ScaleSet need an AKS pool or an Azure scale set: %v", err)
+			c.pools, c.outcome = nil, node.Failure(v1alpha1.ReasonInvalidSpec, "surge, Replace, UpgradeImage and via: ScaleSet need an AKS pool or an Azure scale set: %v", err)
 		case err != nil:
-			c.wait = rollout.Wait{Reason: v1alpha1.ReasonCloud, Message: "cannot reach Azure: " + err.Error()}
+			c.wait = node.Wait{Reason: v1alpha1.ReasonCloud, Message: "cannot reach Azure: " + err.Error()}
 		}
 		if c.outcome != nil && c.outcome.Reason == v1alpha1.ReasonInvalidSpec && run.Generation > 1 {
 			// An edit may be the cause, and another can undo it.
-			c.pools, c.wait, c.outcome = nil, rollout.Wait{Reason: c.outcome.Reason, Message: c.outcome.Message}, nil
+			c.pools, c.wait, c.outcome = nil, node.Wait{Reason: c.outcome.Reason, Message: c.outcome.Message}, nil
 		}
 	}
 	return t.cloud.claim.pools, t.cloud.claim.wait, t.cloud.claim.outcome
 }
 
-func (e *engine) readClaim(ctx context.Context, run *rollout.Run, targets []*fleet.Node, c *claim) error {
+func (e *engine) readClaim(ctx context.Context, run *node.Run, targets []*cluster.Node, c *claim) error {
 	azure, err := e.connect(ctx)
 	if err != nil || !run.Spec.ChangesPools() {
 		return err
@@ -105,8 +105,8 @@ func (e *engine) readClaim(ctx context.Context, run *rollout.Run, targets []*fle
 	if c.outcome = poolplan.Unpooled(targets); c.outcome != nil {
 		return nil
 	}
-	for _, name := range fleet.PoolsOf(targets) {
-		d, err := claimPool(ctx, azure, run, slices.DeleteFunc(slices.Clone(targets), func(n *fleet.Node) bool { return n.Pool != name }))
+	for _, name := range cluster.PoolsOf(targets) {
+		d, err := claimPool(ctx, azure, run, slices.DeleteFunc(slices.Clone(targets), func(n *cluster.Node) bool { return n.Pool != name }))
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (e *engine) readClaim(ctx context.Context, run *rollout.Run, targets []*fle
 	return nil
 }
 
-func claimPool(ctx context.Context, azure cloud, run *rollout.Run, nodes []*fleet.Node) (d poolplan.Decision, err error) {
+func claimPool(ctx context.Context, azure cloud, run *node.Run, nodes []*cluster.Node) (d poolplan.Decision, err error) {
 	name, twofold := cloudName(nodes)
 	if twofold != nil {
 		return refusePool(nodes, twofold), nil
@@ -177,7 +177,7 @@ func (e *engine) driveCloud(ctx context.Context, t *task) {
 }
 
 // basis sums up what in the cluster calls for a new decision about the pool.
-func basis(run *rollout.Run, record *v1alpha1.PoolStatus) string {
+func basis(run *node.Run, record *v1alpha1.PoolStatus) string {
 	var removing, surplus, nodes int
 	for _, m := range run.Members {
 		if m.Record.Phase == v1alpha1.NodeRemoving {
@@ -187,14 +187,14 @@ func basis(run *rollout.Run, record *v1alpha1.PoolStatus) string {
 		}
 	}
 	for _, n := range run.NewNodes(record.Name) {
-		if rollout.NewNodeWait(n) == (rollout.Wait{}) {
+		if node.NewNodeWait(n) == (node.Wait{}) {
 			nodes++
 		}
 	}
 	return fmt.Sprint(run.Generation, run.WindsDown(), run.Paused(), removing, surplus, nodes, run.InFlight() == 0, replacementBasis(run))
 }
 
-func (e *engine) drivePool(ctx context.Context, t *task, run *rollout.Run, i int) {
+func (e *engine) drivePool(ctx context.Context, t *task, run *node.Run, i int) {
 	record, now := &run.Status.Pools[i], time.Now()
 	memory, basis := t.cloud.pools[record.Name], basis(run, record)
 	if now.Before(memory.earliest) || now.Before(memory.latest) && memory.basis == basis {

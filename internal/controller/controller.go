@@ -21,7 +21,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/controller/images"
+	"github.com/nodemolt/nodemolt/internal/controller/image"
 	"github.com/nodemolt/nodemolt/internal/controller/scalesets"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -44,7 +44,7 @@ type Options struct {
 	// Connect reaches the cloud. Without it, rollouts that need one fail.
 	Connect provider.Connector
 	// Images adjusts the catalog of NodeImages.
-	Images images.Options
+	Images image.Options
 	// HealthAddress, if set, serves /healthz and /readyz.
 	HealthAddress string
 	// Extensions add to the manager before it starts.
@@ -100,7 +100,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return err
 	}
 	e := newEngine(opts, config, kube, client.WithFieldOwner(writer, fieldManager), mgr.GetEventRecorder(fieldManager))
-	keeper := &images.Keeper{Options: opts.Images, Log: opts.Logger, Kube: kube, Client: e.client, Connect: opts.Connect, PoolLabel: opts.PoolLabel}
+	keeper := &image.Keeper{Options: opts.Images, Log: opts.Logger, Kube: kube, Client: e.client, Connect: opts.Connect, PoolLabel: opts.PoolLabel}
 	if err := mgr.Add(keeper); err != nil {
 		return err
 	}

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/plan"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/usercheck"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/order"
 )
 
 const (
@@ -42,7 +42,7 @@ type engine struct {
 	fleet   *mirror
 	watches watchHealth
 	evictor *evictor
-	checker *usercheck.Runner
+	checker *check.Runner
 	// tasks holds what may be forgotten about each active rollout.
 	tasks map[types.UID]*task
 	// troubles holds, by node, why the latest write about it failed.
@@ -54,7 +54,7 @@ type engine struct {
 // task is one rollout's working memory. Losing it costs only time.
 type task struct {
 	name     string
-	activity rollout.Activity
+	activity node.Activity
 	written  time.Time
 	checks   checkMemory
 	cloud    cloudMemory
@@ -69,7 +69,7 @@ func newEngine(opts Options, config *rest.Config, kube kubernetes.Interface, c c
 	e := &engine{
 		Options: opts, log: opts.Logger, config: config, kube: kube, client: c, events: recorder, wake: make(chan struct{}, 1),
 		fleet:   newMirror(opts.PoolLabel),
-		checker: &usercheck.Runner{Client: kube, RetryAfter: 2 * opts.Recheck},
+		checker: &check.Runner{Client: kube, RetryAfter: 2 * opts.Recheck},
 		tasks:   map[types.UID]*task{}, troubles: map[string]string{},
 	}
 	e.visits = make(chan func(), 1)
@@ -125,13 +125,13 @@ func (e *engine) pass(ctx context.Context) {
 	tidy = e.keepUp(ctx) && tidy
 	e.untidy = !e.acknowledgeEdits(ctx) || !tidy
 	e.adopt(active)
-	var moves []rollout.Move
+	var moves []node.Move
 	for _, r := range active {
 		moves = append(moves, e.advance(ctx, e.tasks[r.UID])...)
 	}
 	unsettled := e.syncMarks(ctx)
 	e.untidy = e.untidy || len(unsettled) > 0
-	evictions := plan.EvictionOrder(moves)
+	evictions := order.EvictionOrder(moves)
 	for _, r := range active {
 		evictions = append(evictions, e.startNodes(ctx, e.tasks[r.UID])...)
 	}
@@ -147,7 +147,7 @@ func (e *engine) pass(ctx context.Context) {
 
 // active leaves out a rollout whose status cannot be read: what it has done is not known, and a write would erase that.
 func (e *engine) active() []*v1alpha1.NodeRollout {
-	return slices.DeleteFunc(rollout.Active(e.fleet.Snapshot), func(r *v1alpha1.NodeRollout) bool { return r.Unreadable.In("status") })
+	return slices.DeleteFunc(node.Active(e.fleet.Snapshot), func(r *v1alpha1.NodeRollout) bool { return r.Unreadable.In("status") })
 }
 
 // adopt gives each active rollout its task, and forgets the others.
@@ -170,7 +170,7 @@ func (e *engine) standStill(ctx context.Context, failure string) {
 	e.adopt(active)
 	for _, r := range active {
 		t := e.tasks[r.UID]
-		t.activity = rollout.Activity{Hold: rollout.Wait{Reason: v1alpha1.ReasonWatchFailing, Message: failure}}
+		t.activity = node.Activity{Hold: node.Wait{Reason: v1alpha1.ReasonWatchFailing, Message: failure}}
 		run := e.load(t)
 		if outcome := run.Decide(time.Now()); !run.Ending() && outcome != nil && outcome.Phase == v1alpha1.RolloutCancelled {
 			e.end(ctx, t, outcome)
@@ -190,8 +190,8 @@ func (e *engine) standStill(ctx context.Context, failure string) {
 }
 
 // load returns the rollout as it is now. Call it again after any write.
-func (e *engine) load(t *task) *rollout.Run {
-	run := rollout.Load(e.fleet.Snapshot, t.withInherited(e.fleet.Rollouts[t.name]))
+func (e *engine) load(t *task) *node.Run {
+	run := node.Load(e.fleet.Snapshot, t.withInherited(e.fleet.Rollouts[t.name]))
 	run.Rules.Now, run.PolicyConflict = time.Now(), t.inherited.Conflict
 	run.CheckBefore, run.CheckAfter = e.hasChecks(run, v1alpha1.BeforeNode), e.hasChecks(run, v1alpha1.AfterNode)
 	run.Closes = t.gate.closes()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // maxNoteBytes is the API server's limit for an event.
@@ -47,12 +47,12 @@ func (e *engine) announce(t *task, before, after *v1alpha1.NodeRollout) {
 	}
 
 	kind, alert, message := corev1.EventTypeWarning, v1alpha1.Reason(""), ready.Message
-	slotsHeld := slices.IndexFunc(now.Waiting, func(g v1alpha1.WaitGroup) bool { return g.Message == rollout.SlotsHeld })
+	slotsHeld := slices.IndexFunc(now.Waiting, func(g v1alpha1.WaitGroup) bool { return g.Message == node.SlotsHeld })
 	switch reason := v1alpha1.Reason(ready.Reason); {
 	case meta.IsStatusConditionTrue(now.Conditions, v1alpha1.ConditionStalled):
 		alert = v1alpha1.ConditionStalled
 	case slotsHeld >= 0:
-		alert, message = "SlotsHeld", rollout.SlotsHeld
+		alert, message = "SlotsHeld", node.SlotsHeld
 	case reason == v1alpha1.ReasonSuspended:
 		kind, alert = corev1.EventTypeNormal, reason
 	case reason == v1alpha1.ReasonAgentMissing, reason == v1alpha1.ReasonNoRoom, reason == v1alpha1.ReasonMultipleBudgets, reason == v1alpha1.ReasonDataLoss,
@@ -66,7 +66,7 @@ func (e *engine) announce(t *task, before, after *v1alpha1.NodeRollout) {
 }
 
 // announceNode tells of a node's step once it is stored.
-func (e *engine) announceNode(run *rollout.Run, move rollout.Move) {
+func (e *engine) announceNode(run *node.Run, move node.Move) {
 	was, now, name := move.Record, move.Next.Progress(run.UID), move.Next.Name
 	if was == nil || now == nil {
 		return

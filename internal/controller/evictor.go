@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 const (
@@ -46,12 +46,12 @@ type evictor struct {
 	attempts map[types.UID]*attempt
 	sending  int
 	// latest holds, by budget, a channel that is closed when its last eviction has been answered.
-	latest map[fleet.Key]chan struct{}
+	latest map[cluster.Key]chan struct{}
 }
 
 // attempt is what is known of one pod's eviction.
 type attempt struct {
-	pod                       fleet.Key
+	pod                       cluster.Key
 	sending, accepted, forced bool
 	// unsure is set if the last try failed in a way that may have evicted the pod all the same.
 	unsure bool
@@ -64,7 +64,7 @@ type attempt struct {
 }
 
 func newEvictor(kube kubernetes.Interface, log logr.Logger, wake chan<- struct{}, workers *sync.WaitGroup) *evictor {
-	return &evictor{kube: kube, log: log, wake: wake, workers: workers, attempts: map[types.UID]*attempt{}, latest: map[fleet.Key]chan struct{}{}}
+	return &evictor{kube: kube, log: log, wake: wake, workers: workers, attempts: map[types.UID]*attempt{}, latest: map[cluster.Key]chan struct{}{}}
 }
 
 func (v *evictor) refusals() drain.Refusals {
@@ -80,7 +80,7 @@ func (v *evictor) refusals() drain.Refusals {
 }
 
 // send carries out those of the evictions that their budgets allow now, the earlier ones first.
-func (v *evictor) send(ctx context.Context, s *fleet.Snapshot, evictions []drain.Eviction) {
+func (v *evictor) send(ctx context.Context, s *cluster.Snapshot, evictions []drain.Eviction) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	now, due := time.Now(), make(map[types.UID]bool, len(evictions))
@@ -122,7 +122,7 @@ func (v *evictor) send(ctx context.Context, s *fleet.Snapshot, evictions []drain
 }
 
 // unseen returns the pod if it may have been evicted, and the snapshot does not show that yet.
-func (a *attempt) unseen(s *fleet.Snapshot, uid types.UID) *fleet.Pod {
+func (a *attempt) unseen(s *cluster.Snapshot, uid types.UID) *cluster.Pod {
 	if p := s.Pods[a.pod]; (a.sending || a.accepted || a.unsure) && p != nil && p.UID == uid && !p.Terminating() {
 		return p
 	}
@@ -130,14 +130,14 @@ func (a *attempt) unseen(s *fleet.Snapshot, uid types.UID) *fleet.Pod {
 }
 
 // spent counts the unseen evictions by budget. No API server stands behind an implicit one, so none may be missed.
-func (v *evictor) spent(s *fleet.Snapshot) map[fleet.Owner]int {
-	spent := map[fleet.Owner]int{}
+func (v *evictor) spent(s *cluster.Snapshot) map[cluster.Owner]int {
+	spent := map[cluster.Owner]int{}
 	for uid, a := range v.attempts {
 		p := a.unseen(s, uid)
 		if p == nil {
 			continue
 		}
-		if b := budget.Charged(p); b != nil && (a.sending || a.accepted) {
+		if b := pdb.Charged(p); b != nil && (a.sending || a.accepted) {
 			spent[b.ID()]++
 		}
 		if p.Ready {
@@ -148,11 +148,11 @@ func (v *evictor) spent(s *fleet.Snapshot) map[fleet.Owner]int {
 }
 
 // worthATry leaves the last word to the API server only where it counts as we do.
-func worthATry(b *fleet.Budget, a *attempt, now time.Time) bool {
+func worthATry(b *cluster.Budget, a *attempt, now time.Time) bool {
 	switch {
 	case b == nil || b.Implicit || b.Doomed > 0:
 		return false
-	case budget.Width(b) == 0:
+	case pdb.Width(b) == 0:
 		return a.tries == 0 || now.Sub(a.at) >= zeroBudgetPause
 	}
 	return now.Sub(a.at) >= busyBudgetPause
@@ -165,7 +165,7 @@ func (v *evictor) launch(ctx context.Context, e drain.Eviction) {
 	a, key, uid, force, budgetVersion := v.attempts[e.UID], e.Key, e.UID, e.Forced, ""
 	var before chan struct{}
 	answered := make(chan struct{})
-	if b := budget.Charged(e.Pod); b != nil {
+	if b := pdb.Charged(e.Pod); b != nil {
 		budgetVersion, before, v.latest[b.Key] = b.ResourceVersion, v.latest[b.Key], answered
 	}
 	v.sending++
@@ -212,7 +212,7 @@ func refused(err error) bool {
 }
 
 // remove names the pod's UID, so that a replacement of the same name is safe from it.
-func (v *evictor) remove(ctx context.Context, key fleet.Key, uid types.UID, force bool) error {
+func (v *evictor) remove(ctx context.Context, key cluster.Key, uid types.UID, force bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}}

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	ft "github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
 // A slowServer takes this long over each eviction, and notes when each came.
@@ -42,7 +42,7 @@ func TestEvictionsUnderOneBudgetTakeTurnsUnlessOneIsSlow(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := ft.Snapshot(ft.Node("n"), ft.Budget("a", 3, "3"), ft.Budget("b", 1, "1"),
 				ft.Pod("a", "0", "n"), ft.Pod("a", "1", "n"), ft.Pod("a", "2", "n"), ft.Pod("b", "0", "n"))
-			pods := slices.SortedFunc(maps.Values(s.Pods), func(a, b *fleet.Pod) int { return a.Compare(b.Key) })
+			pods := slices.SortedFunc(maps.Values(s.Pods), func(a, b *cluster.Pod) int { return a.Compare(b.Key) })
 			server := &slowServer{takes: takes, came: map[string]time.Time{}}
 			var workers sync.WaitGroup
 			kube := kubernetes.NewForConfigOrDie(&rest.Config{Host: "http://127.0.0.1", Transport: server, QPS: -1})

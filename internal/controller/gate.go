@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/alerts"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/monitoring/alerts"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // gateMemory holds what a rollout's pause rests on.
@@ -29,8 +29,8 @@ type gateMemory struct {
 	renew time.Time
 
 	query           *alerts.Query
-	asking          chan rollout.Wait
-	answer          rollout.Wait
+	asking          chan node.Wait
+	answer          node.Wait
 	asked, answered time.Time
 }
 
@@ -48,18 +48,18 @@ func (e *engine) gate(ctx context.Context, t *task, current bool) bool {
 		run = e.load(t)
 	}
 	if err := bornInvalid(e.fleet.Rollouts[run.Name], memory); err != nil {
-		e.end(ctx, t, rollout.Failure(v1alpha1.ReasonInvalidSpec, "%v", err))
+		e.end(ctx, t, node.Failure(v1alpha1.ReasonInvalidSpec, "%v", err))
 		return false
 	}
-	pause := run.Gate(memory.openings, func() rollout.Wait { return e.firingAlerts(ctx, memory, run) }, now)
+	pause := run.Gate(memory.openings, func() node.Wait { return e.firingAlerts(ctx, memory, run) }, now)
 	was, pools := run.Status.Pause, run.Status.Pools
 	if current && pause != nil && pause.Reason == v1alpha1.ReasonSurge && !run.HoldsPools() && !run.Spec.Suspend {
-		var wait rollout.Wait
+		var wait node.Wait
 		var outcome *v1alpha1.Outcome
 		if pools, wait, outcome = e.reclaimPools(ctx, t, run); outcome != nil {
 			e.end(ctx, t, outcome)
 			return false
-		} else if t.activity.Hold = wait; wait == (rollout.Wait{}) {
+		} else if t.activity.Hold = wait; wait == (node.Wait{}) {
 			pause = nil
 		}
 	}
@@ -117,8 +117,8 @@ func (m *gateMemory) refresh(timing v1alpha1.Timing, now time.Time) {
 }
 
 // reclaimPools returns the records of the pools with which a rollout that has returned its surge goes on.
-func (e *engine) reclaimPools(ctx context.Context, t *task, run *rollout.Run) ([]v1alpha1.PoolStatus, rollout.Wait, *v1alpha1.Outcome) {
-	var targets []*fleet.Node
+func (e *engine) reclaimPools(ctx context.Context, t *task, run *node.Run) ([]v1alpha1.PoolStatus, node.Wait, *v1alpha1.Outcome) {
+	var targets []*cluster.Node
 	for _, m := range run.Members {
 		if m.Node != nil && m.Record.Phase == v1alpha1.NodePending && !m.Record.Surplus {
 			targets = append(targets, m.Node)
@@ -126,7 +126,7 @@ func (e *engine) reclaimPools(ctx context.Context, t *task, run *rollout.Run) ([
 	}
 	claimed, wait, outcome := e.claimPools(ctx, t, run, targets)
 	pools := slices.Clone(run.Status.Pools)
-	if wait != (rollout.Wait{}) || outcome != nil {
+	if wait != (node.Wait{}) || outcome != nil {
 		return pools, wait, outcome
 	}
 	for i := range pools {
@@ -140,9 +140,9 @@ func (e *engine) reclaimPools(ctx context.Context, t *task, run *rollout.Run) ([
 }
 
 // firingAlerts asks Prometheus in the background, and returns its latest answer if that is recent.
-func (e *engine) firingAlerts(ctx context.Context, memory *gateMemory, run *rollout.Run) rollout.Wait {
+func (e *engine) firingAlerts(ctx context.Context, memory *gateMemory, run *node.Run) node.Wait {
 	if memory.query == nil {
-		return rollout.Wait{}
+		return node.Wait{}
 	}
 	select {
 	case memory.answer = <-memory.asking:
@@ -150,7 +150,7 @@ func (e *engine) firingAlerts(ctx context.Context, memory *gateMemory, run *roll
 	default:
 	}
 	if memory.asking == nil && time.Since(memory.asked) >= e.Recheck/3 {
-		query, result := memory.query, make(chan rollout.Wait, 1)
+		query, result := memory.query, make(chan node.Wait, 1)
 		memory.asking, memory.asked = result, time.Now()
 		e.workers.Go(func() {
 			result <- alertWait(query.Firing(ctx))
@@ -160,33 +160,33 @@ func (e *engine) firingAlerts(ctx context.Context, memory *gateMemory, run *roll
 	if time.Since(memory.answered) <= e.Recheck+alerts.Timeout {
 		return memory.answer
 	}
-	var known rollout.Wait
+	var known node.Wait
 	if was := run.Status.Pause; was != nil && was.Reason == v1alpha1.ReasonAlertFiring {
-		known = rollout.Wait{Reason: was.Reason, Message: was.Message}
+		known = node.Wait{Reason: was.Reason, Message: was.Message}
 	}
-	return cmp.Or(known, rollout.Wait{Reason: v1alpha1.ReasonAlertsUnknown, Message: askingPrometheus})
+	return cmp.Or(known, node.Wait{Reason: v1alpha1.ReasonAlertsUnknown, Message: askingPrometheus})
 }
 
-const askingPrometheus = rollout.AskingPrometheus
+const askingPrometheus = node.AskingPrometheus
 
-func alertWait(firing []string, err error) rollout.Wait {
+func alertWait(firing []string, err error) node.Wait {
 	switch {
 	case err != nil:
-		return rollout.Wait{Reason: v1alpha1.ReasonAlertsUnknown, Message: "cannot read the alerts: " + err.Error() + ": check health.prometheus.url"}
+		return node.Wait{Reason: v1alpha1.ReasonAlertsUnknown, Message: "cannot read the alerts: " + err.Error() + ": check health.prometheus.url"}
 	case len(firing) > 0:
-		return rollout.Wait{Reason: v1alpha1.ReasonAlertFiring, Message: "paused by " + phrase.List(firing, 5) + ": to go on regardless, set health.prometheus.ignoreAlerts"}
+		return node.Wait{Reason: v1alpha1.ReasonAlertFiring, Message: "paused by " + phrase.List(firing, 5) + ": to go on regardless, set health.prometheus.ignoreAlerts"}
 	}
-	return rollout.Wait{}
+	return node.Wait{}
 }
 
-func (e *engine) announcePause(run *rollout.Run, was, now *v1alpha1.Pause) {
+func (e *engine) announcePause(run *node.Run, was, now *v1alpha1.Pause) {
 	switch {
 	case run.Ending(), now != nil && now.Message == askingPrometheus:
 	case now == nil && run.Started() && was.Message != askingPrometheus:
 		e.tell(run.NodeRollout, nil, corev1.EventTypeNormal, "Resumed", "nothing pauses the rollout any more")
 	case now != nil && (was == nil || was.Reason != now.Reason || was.Message == askingPrometheus):
 		kind := corev1.EventTypeWarning
-		if rollout.Planned(now.Reason) {
+		if node.Planned(now.Reason) {
 			kind = corev1.EventTypeNormal
 		}
 		e.tell(run.NodeRollout, nil, kind, string(now.Reason), now.Message)

@@ -7,12 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/bluegreen"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/bluegreen"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // imageCloud is a provider that can reach exact images.
@@ -23,16 +23,16 @@ type imageCloud interface {
 	provider.PoolReplacer
 }
 
-func refusePool(nodes []*fleet.Node, why *v1alpha1.Outcome) poolplan.Decision {
+func refusePool(nodes []*cluster.Node, why *v1alpha1.Outcome) poolplan.Decision {
 	return poolplan.Decision{Record: v1alpha1.PoolStatus{Name: nodes[0].Pool, Released: true, ChangeTime: metav1.Now()}, Outcome: why}
 }
 
-func refuseImage(nodes []*fleet.Node, cause any) poolplan.Decision {
-	return refusePool(nodes, rollout.Failure(v1alpha1.ReasonImageUnreachable, "%v", cause))
+func refuseImage(nodes []*cluster.Node, cause any) poolplan.Decision {
+	return refusePool(nodes, node.Failure(v1alpha1.ReasonImageUnreachable, "%v", cause))
 }
 
 // claimRoute picks the way to the rollout's image, and returns the pool's first record.
-func claimRoute(ctx context.Context, c cloud, run *rollout.Run, nodes []*fleet.Node, pool provider.Pool) (poolplan.Decision, error) {
+func claimRoute(ctx context.Context, c cloud, run *node.Run, nodes []*cluster.Node, pool provider.Pool) (poolplan.Decision, error) {
 	azure, capable := c.(imageCloud)
 	if !capable {
 		return refuseImage(nodes, "this cloud offers only its latest image, in place: remove image and blueGreen"), nil
@@ -41,7 +41,7 @@ func claimRoute(ctx context.Context, c cloud, run *rollout.Run, nodes []*fleet.N
 	if pool.State.Busy() {
 		return poolplan.Claim(run, nodes, pool, nil, run.Spec.Image, time.Now()), nil
 	}
-	way, refusal, err := collect.Route(ctx, azure, &run.Spec, pool, nodes)
+	way, refusal, err := load.Route(ctx, azure, &run.Spec, pool, nodes)
 	switch {
 	case err != nil:
 		return poolplan.Decision{}, err
@@ -53,7 +53,7 @@ func claimRoute(ctx context.Context, c cloud, run *rollout.Run, nodes []*fleet.N
 	}
 	d := poolplan.Claim(run, nodes, pool, nil, way.Image, time.Now())
 	if d.Record.Route, d.Record.SnapshotID = way.Kind, way.Snapshot; way.Kind == v1alpha1.RouteHold {
-		d.Record.Released, d.Outcome = true, rollout.Success("pool "+d.Record.Name+" already runs "+way.Image)
+		d.Record.Released, d.Outcome = true, node.Success("pool "+d.Record.Name+" already runs "+way.Image)
 	}
 	return d, nil
 }
@@ -68,11 +68,11 @@ func upgradeOf(record *v1alpha1.PoolStatus) provider.Upgrade {
 
 // cloudName returns the cloud's name for the pool of some nodes, if it is not their Pool. It fails
 // for a pool that is in two generations at once.
-func cloudName(nodes []*fleet.Node) (string, *v1alpha1.Outcome) {
-	name := rollout.CloudPool(nodes[0])
+func cloudName(nodes []*cluster.Node) (string, *v1alpha1.Outcome) {
+	name := node.CloudPool(nodes[0])
 	for _, n := range nodes {
-		if other := rollout.CloudPool(n); other != name {
-			return "", rollout.Failure(v1alpha1.ReasonInvalidSpec, "pool %s is both %s and %s in Azure: drain and delete one of them, or change its label %s",
+		if other := node.CloudPool(n); other != name {
+			return "", node.Failure(v1alpha1.ReasonInvalidSpec, "pool %s is both %s and %s in Azure: drain and delete one of them, or change its label %s",
 				n.Pool, name, other, v1alpha1.PoolLabel)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/policy"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // inheritMemory holds what a rollout takes from its nodes' policies. It is worked out again in each pass.
@@ -22,7 +22,7 @@ type inheritMemory struct {
 // inherit must come before any decision on the rollout.
 func (e *engine) inherit(t *task) {
 	r, was := e.fleet.Rollouts[t.name], t.inherited
-	nodes := rollout.Load(e.fleet.Snapshot, r).Nodes()
+	nodes := node.Load(e.fleet.Snapshot, r).Nodes()
 	// While the last nodes are being replaced, their policies still count.
 	if len(nodes) > 0 {
 		t.inherited.Inheritance = policy.Inherit(r, e.fleet.upkeep.claims(), nodes, time.Now())

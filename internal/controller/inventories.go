@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/upkeep"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/policy/upkeep"
 )
 
 // inventories stores each distinct PackageInventory once. It runs beside the rollouts, and never delays one.
@@ -53,7 +53,7 @@ func (k *inventories) pass(ctx context.Context) (awaited bool, err error) {
 		stored[i] = item.Name
 	}
 	var next upkeep.Collection
-	if !k.visit(ctx, func(s *fleet.Snapshot) { next = k.collector.Next(s, stored, time.Now()) }) {
+	if !k.visit(ctx, func(s *cluster.Snapshot) { next = k.collector.Next(s, stored, time.Now()) }) {
 		return false, ctx.Err()
 	}
 	var errs []error

@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // restartMachines restarts drained nodes through the cloud. Every call restarts the machine again,
@@ -34,7 +34,7 @@ func (e *engine) restartMachines(ctx context.Context, t *task) {
 	}
 }
 
-func (e *engine) sendRestart(ctx context.Context, run *rollout.Run, m rollout.Member) {
+func (e *engine) sendRestart(ctx context.Context, run *node.Run, m node.Member) {
 	call := v1alpha1.MachineRestart{}
 	if m.Record.Restart != nil {
 		call = *m.Record.Restart
@@ -61,7 +61,7 @@ func (e *engine) sendRestart(ctx context.Context, run *rollout.Run, m rollout.Me
 	}
 }
 
-func (e *engine) followRestart(ctx context.Context, t *task, run *rollout.Run, m rollout.Member) {
+func (e *engine) followRestart(ctx context.Context, t *task, run *node.Run, m node.Member) {
 	if time.Now().Before(t.cloud.polled[m.Node.Name]) {
 		return
 	}
@@ -80,7 +80,7 @@ func (e *engine) followRestart(ctx context.Context, t *task, run *rollout.Run, m
 	}
 }
 
-func (e *engine) restartFailed(ctx context.Context, run *rollout.Run, m rollout.Member, cause *provider.Error) {
+func (e *engine) restartFailed(ctx context.Context, run *node.Run, m node.Member, cause *provider.Error) {
 	if !cause.Class.CanPass() {
 		e.failRestart(ctx, run, m, cause)
 		return
@@ -90,13 +90,13 @@ func (e *engine) restartFailed(ctx context.Context, run *rollout.Run, m rollout.
 	e.storeRestart(ctx, run, m, call, false)
 }
 
-func (e *engine) failRestart(ctx context.Context, run *rollout.Run, m rollout.Member, cause *provider.Error) {
-	wait := rollout.Wait{Reason: v1alpha1.ReasonRebootFailed, Message: "Azure did not restart the machine: " + cause.Error()}
-	e.store(ctx, run, []rollout.Move{{Member: m, Next: run.Enter(m, v1alpha1.NodeFailed, wait, time.Now())}})
+func (e *engine) failRestart(ctx context.Context, run *node.Run, m node.Member, cause *provider.Error) {
+	wait := node.Wait{Reason: v1alpha1.ReasonRebootFailed, Message: "Azure did not restart the machine: " + cause.Error()}
+	e.store(ctx, run, []node.Move{{Member: m, Next: run.Enter(m, v1alpha1.NodeFailed, wait, time.Now())}})
 }
 
-func (e *engine) storeRestart(ctx context.Context, run *rollout.Run, m rollout.Member, call v1alpha1.MachineRestart, emptied bool) bool {
+func (e *engine) storeRestart(ctx context.Context, run *node.Run, m node.Member, call v1alpha1.MachineRestart, emptied bool) bool {
 	record := *m.Record
 	record.Restart = &call
-	return e.store(ctx, run, []rollout.Move{{Member: m, Next: run.With(m, record), Emptied: emptied}})
+	return e.store(ctx, run, []node.Move{{Member: m, Next: run.With(m, record), Emptied: emptied}})
 }

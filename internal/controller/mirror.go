@@ -5,16 +5,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // mirror is the controller's picture of the cluster. It takes the replies to our own writes too, and
 // never goes back to an older version, so a slow watch cannot undo what we know.
 type mirror struct {
-	*fleet.Snapshot
+	*cluster.Snapshot
 	checks map[string]*v1alpha1.PreflightCheck
 	// versions has an entry for each kind that has been listed.
-	versions map[fleet.Kind]map[fleet.Key]string
+	versions map[cluster.Kind]map[cluster.Key]string
 	upkeep   upkeepMemory
 	images   map[string]*v1alpha1.NodeImage
 	// namespace is the UID of our namespace, and pausedNamespace that of the one that pause --all labeled.
@@ -23,19 +23,19 @@ type mirror struct {
 
 func newMirror(poolLabel string) *mirror {
 	return &mirror{
-		Snapshot: fleet.New(poolLabel), checks: map[string]*v1alpha1.PreflightCheck{},
-		versions: map[fleet.Kind]map[fleet.Key]string{}, images: map[string]*v1alpha1.NodeImage{},
+		Snapshot: cluster.New(poolLabel), checks: map[string]*v1alpha1.PreflightCheck{},
+		versions: map[cluster.Kind]map[cluster.Key]string{}, images: map[string]*v1alpha1.NodeImage{},
 	}
 }
 
 func (m *mirror) synced() bool { return len(m.versions) == len(watched()) }
 
 // absorb reports whether anything but workloads changed.
-func (m *mirror) absorb(changes map[objectID]change, listed map[fleet.Kind]string) (ours bool) {
+func (m *mirror) absorb(changes map[objectID]change, listed map[cluster.Kind]string) (ours bool) {
 	for kind, version := range listed {
 		ours = true
 		if m.versions[kind] == nil {
-			m.versions[kind] = map[fleet.Key]string{}
+			m.versions[kind] = map[cluster.Key]string{}
 		}
 		for key := range m.versions[kind] {
 			id := objectID{kind, key}
@@ -45,7 +45,7 @@ func (m *mirror) absorb(changes map[objectID]change, listed map[fleet.Kind]strin
 		}
 	}
 	for id, c := range changes {
-		ours = ours || id.kind == fleet.Nodes || id.kind == fleet.States || id.kind == fleet.Rollouts || id.kind == policiesKind || id.kind == fleet.Namespaces || id.kind == definitionKind
+		ours = ours || id.kind == cluster.Nodes || id.kind == cluster.States || id.kind == cluster.Rollouts || id.kind == policiesKind || id.kind == cluster.Namespaces || id.kind == definitionKind
 		m.apply(id, c)
 	}
 	return ours
@@ -80,7 +80,7 @@ func (m *mirror) note(id objectID, object client.Object) {
 		if m.pausedNamespace = ""; object != nil {
 			m.pausedNamespace = object.GetAnnotations()[v1alpha1.PausedAnnotation]
 		}
-	case id.kind == fleet.Namespaces && id.Name == v1alpha1.SystemNamespace:
+	case id.kind == cluster.Namespaces && id.Name == v1alpha1.SystemNamespace:
 		if m.namespace = ""; object != nil {
 			m.namespace = string(object.GetUID())
 		}

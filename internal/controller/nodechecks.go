@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/usercheck"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // jobPause is the least time between two looks at the Jobs of users' checks.
@@ -21,10 +21,10 @@ const jobPause = time.Second
 type nodeChecks struct {
 	polled time.Time
 	// before and after hold the failures, by node.
-	before, after map[string]rollout.Wait
+	before, after map[string]node.Wait
 }
 
-func (e *engine) hasChecks(run *rollout.Run, stage v1alpha1.CheckStage) bool {
+func (e *engine) hasChecks(run *node.Run, stage v1alpha1.CheckStage) bool {
 	for _, check := range e.fleet.checks {
 		if slices.Contains(check.Spec.When, stage) && !run.Spec.Preflight.Skip {
 			return true
@@ -33,7 +33,7 @@ func (e *engine) hasChecks(run *rollout.Run, stage v1alpha1.CheckStage) bool {
 	return false
 }
 
-func (e *engine) poll(ctx context.Context, occasion usercheck.Run) ([]preflight.Finding, bool) {
+func (e *engine) poll(ctx context.Context, occasion check.Run) ([]preflight.Finding, bool) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var checks []v1alpha1.PreflightCheck
@@ -50,8 +50,8 @@ func (e *engine) poll(ctx context.Context, occasion usercheck.Run) ([]preflight.
 func (e *engine) checkNodes(ctx context.Context, t *task) {
 	run, memory, now := e.load(t), &t.checks.nodes, time.Now()
 	poll := now.Sub(memory.polled) >= jobPause && !run.Ending()
-	before, after := map[string]rollout.Wait{}, map[string]rollout.Wait{}
-	var moves []rollout.Move
+	before, after := map[string]node.Wait{}, map[string]node.Wait{}
+	var moves []node.Move
 	for _, m := range run.Members {
 		name, stage := m.State.Name, v1alpha1.BeforeNode
 		_, failedBefore := memory.before[name]
@@ -63,18 +63,18 @@ func (e *engine) checkNodes(ctx context.Context, t *task) {
 		default:
 			continue
 		}
-		if t.activity.Flying[name] = memory.after[name]; memory.after[name] == (rollout.Wait{}) {
-			t.activity.Flying[name] = rollout.Wait{Reason: v1alpha1.ReasonPreflight, Message: "running the " + string(stage) + " checks"}
+		if t.activity.Flying[name] = memory.after[name]; memory.after[name] == (node.Wait{}) {
+			t.activity.Flying[name] = node.Wait{Reason: v1alpha1.ReasonPreflight, Message: "running the " + string(stage) + " checks"}
 		}
 		if !poll {
 			continue
 		}
 		failure, passed := e.checkNode(ctx, run, m, stage)
-		move := rollout.Move{Member: m}
+		move := node.Move{Member: m}
 		switch {
 		case stage == v1alpha1.AfterNode && passed:
-			move.Next = run.Enter(m, v1alpha1.NodeDone, rollout.Wait{}, now)
-		case failure == rollout.Wait{} && !passed:
+			move.Next = run.Enter(m, v1alpha1.NodeDone, node.Wait{}, now)
+		case failure == node.Wait{} && !passed:
 			if failedBefore {
 				before[name] = memory.before[name]
 			}
@@ -84,12 +84,12 @@ func (e *engine) checkNodes(ctx context.Context, t *task) {
 			}
 		case !passed:
 			if before[name] = failure; m.Record.Phase == v1alpha1.NodeDraining {
-				move.Next = run.Enter(m, v1alpha1.NodePending, rollout.Wait{}, now)
+				move.Next = run.Enter(m, v1alpha1.NodePending, node.Wait{}, now)
 			}
 		case m.Record.Phase == v1alpha1.NodeDraining:
 			move.Next = run.Start(m, m.Record.Canary, m.Record.Alone, now)
 		}
-		if failure != (rollout.Wait{}) && !failedBefore && memory.after[name] == (rollout.Wait{}) {
+		if failure != (node.Wait{}) && !failedBefore && memory.after[name] == (node.Wait{}) {
 			node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name}
 			e.tell(run.NodeRollout, node, corev1.EventTypeWarning, "PreflightBlocked", name+": "+failure.Message)
 		}
@@ -102,8 +102,8 @@ func (e *engine) checkNodes(ctx context.Context, t *task) {
 }
 
 // checkNode returns neither a failure nor a pass while a check is still running.
-func (e *engine) checkNode(ctx context.Context, run *rollout.Run, m rollout.Member, stage v1alpha1.CheckStage) (failure rollout.Wait, passed bool) {
-	occasion := usercheck.Run{Stage: stage, Rollout: run.NodeRollout, Node: m.State.Name, Attempt: m.Record.Attempts}
+func (e *engine) checkNode(ctx context.Context, run *node.Run, m node.Member, stage v1alpha1.CheckStage) (failure node.Wait, passed bool) {
+	occasion := check.Run{Stage: stage, Rollout: run.NodeRollout, Node: m.State.Name, Attempt: m.Record.Attempts}
 	if m.Node != nil {
 		occasion.Pools = []string{m.Node.Pool}
 	} else {
@@ -122,17 +122,17 @@ func (e *engine) checkNode(ctx context.Context, run *rollout.Run, m rollout.Memb
 			e.tell(run.NodeRollout, node, corev1.EventTypeWarning, "CheckFailed", m.State.Name+": "+describeFinding(f))
 		}
 	}
-	return rollout.Wait{}, done
+	return node.Wait{}, done
 }
 
 // deferInto defers a node whose own check has failed, and every node while one fails its check afterwards.
-func (c *nodeChecks) deferInto(deferred map[string]rollout.Wait, run *rollout.Run) {
+func (c *nodeChecks) deferInto(deferred map[string]node.Wait, run *node.Run) {
 	maps.Copy(deferred, c.before)
 	if len(c.after) == 0 {
 		return
 	}
 	name := slices.Min(slices.Collect(maps.Keys(c.after)))
-	wait := rollout.Wait{Reason: v1alpha1.ReasonPreflight, Message: "after " + name + ", " + c.after[name].Message}
+	wait := node.Wait{Reason: v1alpha1.ReasonPreflight, Message: "after " + name + ", " + c.after[name].Message}
 	for _, m := range run.Members {
 		deferred[m.State.Name] = wait
 	}

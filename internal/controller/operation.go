@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // stepPool decides the pool's next operation, sends the one that is stored, or follows it. An error

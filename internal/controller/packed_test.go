@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	ft "github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func newPod() runtime.Object { return &corev1.Pod{} }

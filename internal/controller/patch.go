@@ -9,8 +9,8 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/plan"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/order"
 )
 
 // startInstalls records the set once a node has resolved it, and lets the next nodes install it.
@@ -24,11 +24,11 @@ func (e *engine) startInstalls(ctx context.Context, t *task) {
 		e.tell(run.NodeRollout, nil, corev1.EventTypeNormal, "PackageSetResolved",
 			fmt.Sprintf("%s has resolved patch level %s, of %s", set.ResolvedBy, set.Level, phrase.Count(len(set.Packages), "package")))
 	}
-	next := plan.Installs(run, t.activity.Waiters, e.NodeName)
+	next := order.Installs(run, t.activity.Waiters, e.NodeName)
 	t.activity.Waiters = next.Waits
-	moves := make([]rollout.Move, len(next.Start))
+	moves := make([]node.Move, len(next.Start))
 	for i, start := range next.Start {
-		moves[i] = rollout.Move{Member: start.Member, Next: run.StartPatch(start.Member, start.Canary, now)}
+		moves[i] = node.Move{Member: start.Member, Next: run.StartPatch(start.Member, start.Canary, now)}
 	}
 	e.store(ctx, run, moves)
 }

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/alerts"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/monitoring/alerts"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/policy"
 )
@@ -46,7 +46,7 @@ type policyMemory struct {
 }
 
 // visit runs look on the engine's goroutine, between two passes. It reports whether it did.
-func (e *engine) visit(ctx context.Context, look func(*fleet.Snapshot)) bool {
+func (e *engine) visit(ctx context.Context, look func(*cluster.Snapshot)) bool {
 	done := make(chan struct{})
 	select {
 	case e.visits <- func() { look(e.fleet.Snapshot); close(done) }:
@@ -85,7 +85,7 @@ func (p *policies) run(ctx context.Context) error {
 func (p *policies) pass(ctx context.Context) {
 	var all []v1alpha1.PoolPolicy
 	var decisions []*policy.Decision
-	if !p.visit(ctx, func(s *fleet.Snapshot) { all, decisions = p.decideAll(s) }) || len(all) == 0 {
+	if !p.visit(ctx, func(s *cluster.Snapshot) { all, decisions = p.decideAll(s) }) || len(all) == 0 {
 		return
 	}
 	p.gatherFacts(ctx)
@@ -97,7 +97,7 @@ func (p *policies) pass(ctx context.Context) {
 }
 
 // decideAll returns copies of the policies, and the decision on each. It runs on the engine's goroutine.
-func (p *policies) decideAll(s *fleet.Snapshot) (all []v1alpha1.PoolPolicy, decisions []*policy.Decision) {
+func (p *policies) decideAll(s *cluster.Snapshot) (all []v1alpha1.PoolPolicy, decisions []*policy.Decision) {
 	memory := map[types.UID]*policyMemory{}
 	for _, name := range slices.Sorted(maps.Keys(p.fleet.upkeep.policies)) {
 		item := p.fleet.upkeep.policies[name]

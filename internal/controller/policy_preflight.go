@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/policy"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
@@ -78,8 +78,8 @@ func (p *policies) gatherFacts(ctx context.Context) {
 		return cloud
 	})
 	facts.cluster.renew(ctx, &facts.workers, func(ctx context.Context) outsideFacts {
-		found := outsideFacts{apis: collect.APIs(ctx, p.config)}
-		found.autoscaler, _ = collect.Autoscaler(ctx, p.config, pools)
+		found := outsideFacts{apis: load.APIs(ctx, p.config)}
+		found.autoscaler, _ = load.Autoscaler(ctx, p.config, pools)
 		return found
 	})
 }

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/usercheck"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 const (
@@ -46,7 +46,7 @@ type outsideFacts struct {
 }
 
 // gather renews the outside facts in the background, and reports whether there are any yet.
-func (e *engine) gather(ctx context.Context, t *task, run *rollout.Run) bool {
+func (e *engine) gather(ctx context.Context, t *task, run *node.Run) bool {
 	memory := &t.checks
 	select {
 	case memory.outside = <-memory.gathering:
@@ -67,10 +67,10 @@ func (e *engine) gather(ctx context.Context, t *task, run *rollout.Run) bool {
 				facts.cloud = e.Connect.Inspect(ctx, machines)
 			}
 			if checking && !known {
-				facts.apis = collect.APIs(ctx, e.config)
+				facts.apis = load.APIs(ctx, e.config)
 			}
 			// With no answer there is no headroom, which errs on the safe side.
-			facts.autoscaler, _ = collect.Autoscaler(ctx, e.config, pools)
+			facts.autoscaler, _ = load.Autoscaler(ctx, e.config, pools)
 			facts.time = time.Now()
 			result <- facts
 			nudge(e.wake)
@@ -79,7 +79,7 @@ func (e *engine) gather(ctx context.Context, t *task, run *rollout.Run) bool {
 	return known
 }
 
-func providerIDs(s *fleet.Snapshot) []string {
+func providerIDs(s *cluster.Snapshot) []string {
 	var ids []string
 	for _, n := range s.AllNodes() {
 		if n.ProviderID != "" {
@@ -90,7 +90,7 @@ func providerIDs(s *fleet.Snapshot) []string {
 }
 
 // check runs the checks if they are due, and reports whether it did.
-func (e *engine) check(ctx context.Context, t *task, run *rollout.Run, targets []*fleet.Node) bool {
+func (e *engine) check(ctx context.Context, t *task, run *node.Run, targets []*cluster.Node) bool {
 	memory, began := &t.checks, time.Now()
 	if began.Before(memory.next) && memory.generation == run.Generation {
 		return false
@@ -101,7 +101,7 @@ func (e *engine) check(ctx context.Context, t *task, run *rollout.Run, targets [
 	}
 	if memory.complete = true; !run.Started() {
 		facts.Cloud = memory.outside.cloud
-		facts.Custom, memory.complete = e.poll(ctx, usercheck.Run{Stage: v1alpha1.BeforeRollout, Rollout: run.NodeRollout, Pools: fleet.PoolsOf(targets)})
+		facts.Custom, memory.complete = e.poll(ctx, check.Run{Stage: v1alpha1.BeforeRollout, Rollout: run.NodeRollout, Pools: cluster.PoolsOf(targets)})
 	}
 	memory.report, memory.generation = preflight.Run(facts), run.Generation
 	memory.ran = time.Now()
@@ -110,10 +110,10 @@ func (e *engine) check(ctx context.Context, t *task, run *rollout.Run, targets [
 }
 
 // preflightHold returns why the checks keep the rollout from starting, or the zero Wait.
-func (e *engine) preflightHold(ctx context.Context, t *task, run *rollout.Run, targets []*fleet.Node) rollout.Wait {
-	running := rollout.Wait{Reason: v1alpha1.ReasonProgressing, Message: "running the pre-flight checks"}
+func (e *engine) preflightHold(ctx context.Context, t *task, run *node.Run, targets []*cluster.Node) node.Wait {
+	running := node.Wait{Reason: v1alpha1.ReasonProgressing, Message: "running the pre-flight checks"}
 	if known := e.gather(ctx, t, run); run.Spec.Preflight.Skip {
-		return rollout.Wait{}
+		return node.Wait{}
 	} else if !known {
 		return running
 	}
@@ -133,13 +133,13 @@ func (e *engine) preflightHold(ctx context.Context, t *task, run *rollout.Run, t
 	case !memory.complete || !stored:
 		return running
 	}
-	return rollout.Wait{}
+	return node.Wait{}
 }
 
 // deferredNodes returns the nodes that checks keep from starting.
-func (e *engine) deferredNodes(ctx context.Context, t *task, run *rollout.Run) map[string]rollout.Wait {
-	deferred := map[string]rollout.Wait{}
-	var targets []*fleet.Node
+func (e *engine) deferredNodes(ctx context.Context, t *task, run *node.Run) map[string]node.Wait {
+	deferred := map[string]node.Wait{}
+	var targets []*cluster.Node
 	for _, m := range run.Members {
 		// A node that was given back gets its second try whatever the checks say, so that the rollout ends.
 		if run.Due(m) && m.Record.Attempts == 0 {
@@ -174,8 +174,8 @@ func (e *engine) deferredNodes(ctx context.Context, t *task, run *rollout.Run) m
 	return deferred
 }
 
-func findingWait(f preflight.Finding) rollout.Wait {
-	return rollout.Wait{Reason: v1alpha1.ReasonPreflight, Message: describeFinding(f)}
+func findingWait(f preflight.Finding) node.Wait {
+	return node.Wait{Reason: v1alpha1.ReasonPreflight, Message: describeFinding(f)}
 }
 
 func describeFinding(f preflight.Finding) string {

@@ -13,22 +13,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/plan"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/order"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // advance moves on what the rollout has begun, and returns the drains that have pods to evict.
-func (e *engine) advance(ctx context.Context, t *task) []rollout.Move {
-	t.activity = rollout.Activity{Flying: map[string]rollout.Wait{}}
+func (e *engine) advance(ctx context.Context, t *task) []node.Move {
+	t.activity = node.Activity{Flying: map[string]node.Wait{}}
 	run := e.load(t)
 	if t.gate.settled = e.settleOutcome(ctx, t, run) && e.settleSettings(ctx, t) && e.gate(ctx, t, true); !t.gate.settled {
 		return nil
 	}
 	if run = e.load(t); !run.Started() {
-		if !run.Ending() && run.InvalidWait() == (rollout.Wait{}) {
+		if !run.Ending() && run.InvalidWait() == (node.Wait{}) {
 			e.admit(ctx, t, run)
 		}
 		return nil
@@ -37,7 +37,7 @@ func (e *engine) advance(ctx context.Context, t *task) []rollout.Move {
 	for _, move := range moves {
 		t.activity.Flying[move.State.Name] = move.Wait
 		if trouble := e.troubles[move.State.Name]; trouble != "" {
-			t.activity.Flying[move.State.Name] = rollout.Wait{Reason: v1alpha1.ReasonWriteFailed, Message: trouble}
+			t.activity.Flying[move.State.Name] = node.Wait{Reason: v1alpha1.ReasonWriteFailed, Message: trouble}
 		}
 	}
 	e.store(ctx, run, moves)
@@ -51,7 +51,7 @@ func (e *engine) advance(ctx context.Context, t *task) []rollout.Move {
 }
 
 // settleOutcome stores the outcome if there is one by now. It reports whether the pass may go on.
-func (e *engine) settleOutcome(ctx context.Context, t *task, run *rollout.Run) bool {
+func (e *engine) settleOutcome(ctx context.Context, t *task, run *node.Run) bool {
 	if run.Ending() {
 		return true
 	}
@@ -78,14 +78,14 @@ func (e *engine) startNodes(ctx context.Context, t *task) []drain.Eviction {
 		e.commit(ctx, t, func(status *v1alpha1.NodeRolloutStatus) { status.CanaryPassedTime = new(metav1.NewTime(now)) })
 		run = e.load(t)
 	}
-	deferred := plan.Unpatched(run)
+	deferred := order.Unpatched(run)
 	maps.Copy(deferred, e.deferredNodes(ctx, t, run))
 	maps.Copy(deferred, poolplan.Deferred(run))
-	next := plan.Next(plan.Input{Run: run, Now: now, Closes: t.gate.closes(), ControllerNode: e.NodeName, Deferred: deferred, Headroom: t.checks.outside.autoscaler.Headroom})
+	next := order.Next(order.Input{Run: run, Now: now, Closes: t.gate.closes(), ControllerNode: e.NodeName, Deferred: deferred, Headroom: t.checks.outside.autoscaler.Headroom})
 	t.activity.Waiters = next.Waits
-	moves := make([]rollout.Move, len(next.Start))
+	moves := make([]node.Move, len(next.Start))
 	for i, start := range next.Start {
-		moves[i] = rollout.Move{Member: start.Member, Next: run.Start(start.Member, start.Canary, start.Alone, now)}
+		moves[i] = node.Move{Member: start.Member, Next: run.Start(start.Member, start.Canary, start.Alone, now)}
 	}
 	e.store(ctx, run, moves)
 	noted := e.store(ctx, run, run.NoteAhead(next.Ahead, now))
@@ -96,15 +96,15 @@ func (e *engine) startNodes(ctx context.Context, t *task) []drain.Eviction {
 }
 
 // finish makes an ending rollout final once all that it did is undone, and reports whether it has.
-func (e *engine) finish(ctx context.Context, t *task, unsettled []*fleet.Node) bool {
+func (e *engine) finish(ctx context.Context, t *task, unsettled []*cluster.Node) bool {
 	run := e.load(t)
 	if !run.Ending() || run.Started() && run.Unfinished() > 0 || slices.ContainsFunc(run.Status.Pools, func(p v1alpha1.PoolStatus) bool { return !p.Released }) {
 		return false
 	}
 	for _, n := range unsettled {
-		if run.Fleet.States[n.Name].Progress(run.UID) != nil || rollout.PoolStatus(run.NodeRollout, n.Pool) != nil {
+		if run.Fleet.States[n.Name].Progress(run.UID) != nil || node.PoolStatus(run.NodeRollout, n.Pool) != nil {
 			if trouble := e.troubles[n.Name]; trouble != "" {
-				t.activity.Hold = rollout.Wait{Reason: v1alpha1.ReasonWriteFailed, Message: "cannot undo the marks on " + n.Name + ": " + trouble}
+				t.activity.Hold = node.Wait{Reason: v1alpha1.ReasonWriteFailed, Message: "cannot undo the marks on " + n.Name + ": " + trouble}
 			}
 			return false
 		}
@@ -115,7 +115,7 @@ func (e *engine) finish(ctx context.Context, t *task, unsettled []*fleet.Node) b
 	}) {
 		return false
 	}
-	t.activity = rollout.Activity{}
+	t.activity = node.Activity{}
 	e.commit(ctx, t, func(status *v1alpha1.NodeRolloutStatus) { status.CompletionTime = new(metav1.Now()) })
 	return true
 }
@@ -146,6 +146,6 @@ func (e *engine) acknowledgeEdits(ctx context.Context) bool {
 			behind = append(behind, r)
 		}
 	}
-	_, all := e.write(ctx, fleet.Rollouts, behind, func(ctx context.Context, i int) error { return e.client.Status().Update(ctx, behind[i]) })
+	_, all := e.write(ctx, cluster.Rollouts, behind, func(ctx context.Context, i int) error { return e.client.Status().Update(ctx, behind[i]) })
 	return all
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/poolplan"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // claimReimage claims a self-managed scale set for UpgradeImage.
-func claimReimage(ctx context.Context, azure cloud, run *rollout.Run, nodes []*fleet.Node, view poolplan.View) (poolplan.Decision, error) {
+func claimReimage(ctx context.Context, azure cloud, run *node.Run, nodes []*cluster.Node, view poolplan.View) (poolplan.Decision, error) {
 	if err := read(ctx, azure, &view, true); err != nil {
 		return poolplan.Decision{}, err
 	}
@@ -19,7 +19,7 @@ func claimReimage(ctx context.Context, azure cloud, run *rollout.Run, nodes []*f
 }
 
 // reboot has the cloud take a drained node's machine down. first is false if an earlier call may have got through.
-func reboot(ctx context.Context, azure cloud, run *rollout.Run, n *fleet.Node, first bool) (provider.Operation, error) {
+func reboot(ctx context.Context, azure cloud, run *node.Run, n *cluster.Node, first bool) (provider.Operation, error) {
 	reimager, able := azure.(provider.Reimager)
 	if !able || !run.Spec.Reimages() {
 		return azure.RestartMachine(ctx, n.ProviderID)

@@ -12,7 +12,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // Bounds that keep a PreflightReport, and the events about it, small.
@@ -25,7 +25,7 @@ const (
 
 // storeReport keeps the rollout's PreflightReport current, and reports whether it is. Once the
 // rollout has started, most findings change with every node, so only a change in the blockers counts.
-func (e *engine) storeReport(ctx context.Context, t *task, run *rollout.Run) bool {
+func (e *engine) storeReport(ctx context.Context, t *task, run *node.Run) bool {
 	memory := &t.checks
 	findings := bounded(memory.report.Findings)
 	same := func(stored []preflight.Finding) bool {

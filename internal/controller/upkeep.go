@@ -12,18 +12,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/policy"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/upkeep"
+	"github.com/nodemolt/nodemolt/internal/policy/upkeep"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // The engine watches policies itself, so that it never takes a node for ungoverned only because they are not yet read.
-const policiesKind fleet.Kind = "PoolPolicy"
+const policiesKind cluster.Kind = "PoolPolicy"
 
-func policiesResource() fleet.Resource {
-	return fleet.Resource{
+func policiesResource() cluster.Resource {
+	return cluster.Resource{
 		Kind: policiesKind, GroupVersionResource: v1alpha1.GroupVersion.WithResource("poolpolicies"),
 		New: func() runtime.Object { return &v1alpha1.PoolPolicy{} },
 	}
@@ -70,9 +70,9 @@ func (e *engine) keepUp(ctx context.Context) (settled bool) {
 			tainted, nodes = append(tainted, step), append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: step.Node.Name}})
 		}
 	}
-	ok, _ := e.write(ctx, fleet.States, states, func(ctx context.Context, i int) error {
+	ok, _ := e.write(ctx, cluster.States, states, func(ctx context.Context, i int) error {
 		if stored[i].Empty {
-			if err := e.confirmEmpty(ctx, &rollout.Run{}, rollout.Member{Node: stored[i].Node, Record: &v1alpha1.NodeProgress{}}); err != nil {
+			if err := e.confirmEmpty(ctx, &node.Run{}, node.Member{Node: stored[i].Node, Record: &v1alpha1.NodeProgress{}}); err != nil {
 				return err
 			}
 		}
@@ -83,7 +83,7 @@ func (e *engine) keepUp(ctx context.Context) (settled bool) {
 			e.tellOfNode(step)
 		}
 	}
-	e.write(ctx, fleet.Nodes, nodes, func(ctx context.Context, i int) error {
+	e.write(ctx, cluster.Nodes, nodes, func(ctx context.Context, i int) error {
 		patch, err := json.Marshal(map[string]any{
 			"metadata": map[string]any{"resourceVersion": tainted[i].Node.ResourceVersion},
 			"spec":     map[string]any{"taints": tainted[i].Taints},

@@ -19,27 +19,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // The kinds that are watched beside the snapshot's and the policies.
 const (
-	checksKind fleet.Kind = "PreflightCheck"
-	imagesKind fleet.Kind = "NodeImage"
+	checksKind cluster.Kind = "PreflightCheck"
+	imagesKind cluster.Kind = "NodeImage"
 	// Of this kind only the metadata of the rollouts' CRD is watched, for the note of pause --all.
-	definitionKind fleet.Kind = "CustomResourceDefinition"
+	definitionKind cluster.Kind = "CustomResourceDefinition"
 )
 
 const listPageSize = 500
 
-func watched() []fleet.Resource {
-	return append(fleet.Kinds(), policiesResource(), fleet.Resource{
+func watched() []cluster.Resource {
+	return append(cluster.Kinds(), policiesResource(), cluster.Resource{
 		Kind: checksKind, GroupVersionResource: v1alpha1.GroupVersion.WithResource("preflightchecks"),
 		New: func() runtime.Object { return &v1alpha1.PreflightCheck{} },
-	}, fleet.Resource{
+	}, cluster.Resource{
 		Kind: imagesKind, GroupVersionResource: v1alpha1.GroupVersion.WithResource("nodeimages"),
 		New: func() runtime.Object { return &v1alpha1.NodeImage{} },
-	}, fleet.Resource{
+	}, cluster.Resource{
 		Kind: definitionKind, GroupVersionResource: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
 		New: func() runtime.Object { return &metav1.PartialObjectMetadata{} },
 	})
@@ -53,8 +53,8 @@ type change struct {
 }
 
 type objectID struct {
-	kind fleet.Kind
-	fleet.Key
+	kind cluster.Kind
+	cluster.Key
 }
 
 // inbox holds what the watches have seen until the loop takes it. Only the compact snapshot keeps
@@ -66,14 +66,14 @@ type inbox struct {
 	mu      sync.Mutex
 	changes map[objectID]change
 	// listed holds the version of each full list. Whatever a list lacks is gone.
-	listed map[fleet.Kind]string
+	listed map[cluster.Kind]string
 }
 
-func (in *inbox) take() (map[objectID]change, map[fleet.Kind]string) {
+func (in *inbox) take() (map[objectID]change, map[cluster.Kind]string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	changes, listed := in.changes, in.listed
-	in.changes, in.listed = map[objectID]change{}, map[fleet.Kind]string{}
+	in.changes, in.listed = map[objectID]change{}, map[cluster.Kind]string{}
 	return changes, listed
 }
 
@@ -102,7 +102,7 @@ func (in *inbox) watch(ctx context.Context, config *rest.Config, scheme *runtime
 	return nil
 }
 
-func sourceOf(r fleet.Resource, config *rest.Config, scheme *runtime.Scheme, httpClient *http.Client) (*cache.ListWatch, error) {
+func sourceOf(r cluster.Resource, config *rest.Config, scheme *runtime.Scheme, httpClient *http.Client) (*cache.ListWatch, error) {
 	if r.Kind == definitionKind {
 		return definitionSource(r, config, httpClient)
 	}
@@ -118,7 +118,7 @@ func sourceOf(r fleet.Resource, config *rest.Config, scheme *runtime.Scheme, htt
 	}), nil
 }
 
-func definitionSource(r fleet.Resource, config *rest.Config, httpClient *http.Client) (*cache.ListWatch, error) {
+func definitionSource(r cluster.Resource, config *rest.Config, httpClient *http.Client) (*cache.ListWatch, error) {
 	api, err := metadata.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func definitionSource(r fleet.Resource, config *rest.Config, httpClient *http.Cl
 // feed is the inbox as one kind's reflector sees it.
 type feed struct {
 	*inbox
-	fleet.Resource
+	cluster.Resource
 }
 
 func (f *feed) Add(object any) error    { return f.post(func() { f.put(object, true) }) }
@@ -173,7 +173,7 @@ func trim(object client.Object) client.Object {
 		object.SetManagedFields(nil)
 		return object
 	}
-	return fleet.Trim(object).(client.Object)
+	return cluster.Trim(object).(client.Object)
 }
 
 func (f *feed) put(item any, exists bool) {
@@ -182,7 +182,7 @@ func (f *feed) put(item any, exists bool) {
 	if exists {
 		c.object = trim(object)
 	}
-	f.changes[objectID{f.Kind, fleet.Key{Namespace: object.GetNamespace(), Name: object.GetName()}}] = c
+	f.changes[objectID{f.Kind, cluster.Key{Namespace: object.GetNamespace(), Name: object.GetName()}}] = c
 }
 
 func (f *feed) post(write func()) error {

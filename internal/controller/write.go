@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/marks"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 const callsAtOnce = 16
@@ -40,7 +40,7 @@ func inParallel(n int, call func(i int) error) []error {
 // write makes one call for each object, which the call overwrites with the server's reply. Every
 // write names the version that it rests on, so one that fails, or is lost, is simply decided again.
 // It reports which succeeded.
-func (e *engine) write(ctx context.Context, kind fleet.Kind, objects []client.Object, call func(context.Context, int) error) (ok []bool, all bool) {
+func (e *engine) write(ctx context.Context, kind cluster.Kind, objects []client.Object, call func(context.Context, int) error) (ok []bool, all bool) {
 	errs := inParallel(len(objects), func(i int) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -55,7 +55,7 @@ func (e *engine) write(ctx context.Context, kind fleet.Kind, objects []client.Ob
 		ok[i], all = err == nil, all && err == nil
 		switch {
 		case err == nil:
-			e.fleet.apply(objectID{kind, fleet.Key{Name: name}}, change{trim(objects[i]), objects[i].GetResourceVersion()})
+			e.fleet.apply(objectID{kind, cluster.Key{Name: name}}, change{trim(objects[i]), objects[i].GetResourceVersion()})
 			delete(e.troubles, name)
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err), errors.Is(err, errOutdated), ctx.Err() != nil:
 		case e.troubles[name] != err.Error():
@@ -67,15 +67,15 @@ func (e *engine) write(ctx context.Context, kind fleet.Kind, objects []client.Ob
 }
 
 // store writes the states of nodes, and tells of the steps that they record.
-func (e *engine) store(ctx context.Context, run *rollout.Run, moves []rollout.Move) (all bool) {
-	var due []rollout.Move
+func (e *engine) store(ctx context.Context, run *node.Run, moves []node.Move) (all bool) {
+	var due []node.Move
 	var objects []client.Object
 	for _, move := range moves {
 		if move.Next != nil {
 			due, objects = append(due, move), append(objects, move.Next)
 		}
 	}
-	ok, all := e.write(ctx, fleet.States, objects, func(ctx context.Context, i int) error {
+	ok, all := e.write(ctx, cluster.States, objects, func(ctx context.Context, i int) error {
 		if due[i].Emptied {
 			if err := e.confirmEmpty(ctx, run, due[i].Member); err != nil {
 				return err
@@ -92,12 +92,12 @@ func (e *engine) store(ctx context.Context, run *rollout.Run, moves []rollout.Mo
 }
 
 // confirmEmpty asks the API server itself, since a pod may have landed that the watch has yet to show.
-func (e *engine) confirmEmpty(ctx context.Context, run *rollout.Run, m rollout.Member) error {
+func (e *engine) confirmEmpty(ctx context.Context, run *node.Run, m node.Member) error {
 	pods, err := e.kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + m.Node.Name})
 	if err != nil {
 		return err
 	}
-	live := fleet.New("")
+	live := cluster.New("")
 	for i := range pods.Items {
 		live.Set(&pods.Items[i])
 	}
@@ -110,18 +110,18 @@ func (e *engine) confirmEmpty(ctx context.Context, run *rollout.Run, m rollout.M
 }
 
 // syncMarks gives every node the marks that it should have, and returns those that still lack them.
-func (e *engine) syncMarks(ctx context.Context) (unsettled []*fleet.Node) {
-	wants, now := rollout.Marks(e.fleet.Snapshot), time.Now()
-	var nodes []*fleet.Node
+func (e *engine) syncMarks(ctx context.Context) (unsettled []*cluster.Node) {
+	wants, now := node.Marks(e.fleet.Snapshot), time.Now()
+	var nodes []*cluster.Node
 	var objects []client.Object
 	var patches [][]byte
 	for _, n := range e.fleet.AllNodes() {
-		if patch := marks.Patch(n, wants[n.Name], now); patch != nil {
+		if patch := cordon.Patch(n, wants[n.Name], now); patch != nil {
 			nodes, patches = append(nodes, n), append(patches, patch)
 			objects = append(objects, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}})
 		}
 	}
-	ok, _ := e.write(ctx, fleet.Nodes, objects, func(ctx context.Context, i int) error {
+	ok, _ := e.write(ctx, cluster.Nodes, objects, func(ctx context.Context, i int) error {
 		return e.client.Patch(ctx, objects[i], client.RawPatch(types.MergePatchType, patches[i]))
 	})
 	for i, n := range nodes {
@@ -138,7 +138,7 @@ func (e *engine) editRollout(ctx context.Context, r *v1alpha1.NodeRollout, edit 
 	r = e.fleet.Rollouts[r.Name]
 	next := r.DeepCopy()
 	edit(next)
-	_, ok := e.write(ctx, fleet.Rollouts, []client.Object{next}, func(ctx context.Context, _ int) error {
+	_, ok := e.write(ctx, cluster.Rollouts, []client.Object{next}, func(ctx context.Context, _ int) error {
 		return e.client.Patch(ctx, next, client.MergeFromWithOptions(r, client.MergeFromWithOptimisticLock{}))
 	})
 	return ok
@@ -154,7 +154,7 @@ func (e *engine) commit(ctx context.Context, t *task, edit func(*v1alpha1.NodeRo
 	run.Status = run.Summarize(t.activity, time.Now())
 	// Inherited settings are never sent.
 	e.fleet.Rollouts[t.name].Spec.DeepCopyInto(&run.Spec)
-	_, ok := e.write(ctx, fleet.Rollouts, []client.Object{run.NodeRollout}, func(ctx context.Context, _ int) error {
+	_, ok := e.write(ctx, cluster.Rollouts, []client.Object{run.NodeRollout}, func(ctx context.Context, _ int) error {
 		return e.client.Status().Update(ctx, run.NodeRollout)
 	})
 	if ok {

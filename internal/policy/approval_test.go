@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func TestARiskierEditEndsAnApproval(t *testing.T) {
@@ -53,7 +53,7 @@ func TestARiskierEditEndsAnApproval(t *testing.T) {
 				t.Errorf("the approval holds a token: %v", r.Annotations)
 			}
 			r.Spec = parse[v1alpha1.NodeRolloutSpec](t, "requireApproval: true, "+after)
-			if edit := ReviewApproval(r, fleettest.Now()); edit != nil {
+			if edit := ReviewApproval(r, clustertest.Now()); edit != nil {
 				edit(r)
 			}
 			why := r.Annotations[v1alpha1.ApprovalWithdrawnAnnotation]
@@ -75,11 +75,11 @@ func TestAnApprovalByAnnotationCoversInheritedSettings(t *testing.T) {
 	r := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{UID: "1", Annotations: map[string]string{v1alpha1.ApproveAnnotation: "1"}}}
 	inherited, _ := inherit(t, "", "drain: {waitForPods: {matchLabels: {a: b}}}")
 	r.Spec.RequireApproval, r.Status.Inherited = true, inherited.Summary
-	if ReviewApproval(r, fleettest.Now())(r); r.AwaitsApproval() || ReviewApproval(r, fleettest.Now()) != nil {
+	if ReviewApproval(r, clustertest.Now())(r); r.AwaitsApproval() || ReviewApproval(r, clustertest.Now()) != nil {
 		t.Fatalf("the annotations are %v", r.Annotations)
 	}
 	r.Status.Inherited = nil
-	if ReviewApproval(r, fleettest.Now())(r); !r.AwaitsApproval() {
+	if ReviewApproval(r, clustertest.Now())(r); !r.AwaitsApproval() {
 		t.Error("the approval has outlasted the policy's safeguard")
 	}
 }

@@ -11,18 +11,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // Input is all that a policy's decisions may look at.
 type Input struct {
 	Policy *v1alpha1.PoolPolicy
 	Claims Claims
-	Fleet  *fleet.Snapshot
+	Fleet  *cluster.Snapshot
 	Images []v1alpha1.NodeImage
 	// Cloud is nil for a cluster that has no provider. It matters only where NeedsCloud is true.
 	Cloud *provider.Facts
@@ -47,7 +47,7 @@ type cause = drain.Wait
 // pool is the nodes of one pool that the policy governs, or those that are in none.
 type pool struct {
 	name  string
-	nodes []*fleet.Node
+	nodes []*cluster.Node
 	// whole is set if no node of the pool is another policy's, or in conflict.
 	whole bool
 	// active and finished are the policy's rollouts, the newest first.

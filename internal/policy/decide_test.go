@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 const (
@@ -65,11 +65,11 @@ func TestAQuarter(t *testing.T) {
 
 func TestFailuresBackOffUntilThePolicyIsEdited(t *testing.T) {
 	w := newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = rollout.Failure(v1alpha1.ReasonNodesFailed, "stuck"), true
+	w.outcome, w.Fleet.States["a"].Status.RebootRequired = node.Failure(v1alpha1.ReasonNodesFailed, "stuck"), true
 	w.pass(7 * time.Hour)
 	w.wantRuns("15:04", "R00:00 R00:30 R01:00 R02:00 R03:30 R06:30")
 	w.want("UpToDate False Backoff", "stuck")
-	w.outcome = rollout.Success("done")
+	w.outcome = node.Success("done")
 	w.edit(restarts)
 	w.want("UpToDate True UpToDate", "")
 }
@@ -78,7 +78,7 @@ func TestAHarmedCanaryStopsThePolicy(t *testing.T) {
 	const both = rolling + "channels: [NodeImage, SecurityPatch], historyLimit: 0"
 	w := newWorld(t, both)
 	bad := w.publish(w.Now)
-	w.outcome = rollout.Failure(v1alpha1.ReasonCanaryFailed, "the canary a failed")
+	w.outcome = node.Failure(v1alpha1.ReasonCanaryFailed, "the canary a failed")
 	w.pass(3 * day)
 	w.edit(both)
 	w.want("Ready False CanaryFailed", "kubectl delete noderollout "+w.ran[0].Name)
@@ -87,7 +87,7 @@ func TestAHarmedCanaryStopsThePolicy(t *testing.T) {
 	w.wantRuns("02", "U01 P04")
 
 	w.ran[1].Status.Failed = []v1alpha1.NodeSummary{{Reason: v1alpha1.ReasonMirrorUnreachable}}
-	w.outcome = rollout.Success("done")
+	w.outcome = node.Success("done")
 	w.want("Ready True Working", "")
 	w.wantRuns("02", "U01 P04 P07")
 }

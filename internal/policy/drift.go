@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -85,7 +85,7 @@ func (d *decider) cloudDrift(p *pool) cause {
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.Cloud.ScaleSets)) {
 		set := d.Cloud.ScaleSets[id]
-		if set.AutomaticOSUpgrade && slices.ContainsFunc(p.nodes, func(n *fleet.Node) bool { return provider.Within(n.ProviderID, id) }) {
+		if set.AutomaticOSUpgrade && slices.ContainsFunc(p.nodes, func(n *cluster.Node) bool { return provider.Within(n.ProviderID, id) }) {
 			return cause{Reason: v1alpha1.ReasonChannelConflict, Message: "scale set " + path.Base(id) + " has automatic OS upgrades on"}
 		}
 	}

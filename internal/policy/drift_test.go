@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // pinnedPool is the second generation of a pool, on its pin, with nothing that would move it.
@@ -21,9 +21,9 @@ func pinnedPool() Input {
 	policies := []v1alpha1.PoolPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "work", UID: "1"}, Spec: v1alpha1.PoolPolicySpec{
 		Pool: "work", Channels: []v1alpha1.Channel{v1alpha1.ChannelNone}, Image: v1alpha1.ImagePolicy{Pin: pin},
 	}}}
-	s := fleet.New("")
+	s := cluster.New("")
 	s.Set(&corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{fleet.AKSPoolLabel: "workg2", v1alpha1.PoolLabel: "work", rollout.ImageLabel: pin}},
+		ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{cluster.AKSPoolLabel: "workg2", v1alpha1.PoolLabel: "work", node.ImageLabel: pin}},
 		Spec:       corev1.NodeSpec{ProviderID: "azure:///set/virtualMachines/0"},
 	})
 	s.States["a"] = &v1alpha1.NodeState{Status: v1alpha1.NodeStateStatus{Updater: &v1alpha1.UpdaterReport{Setting: v1alpha1.UpdaterDisabled}}}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // Claim says which policy governs a node. Both fields are empty for a node that no policy covers.
@@ -78,7 +78,7 @@ func widest(invalid *metav1.LabelSelector) labels.Selector {
 }
 
 // Of says which policy governs the node. It reads only the node's Pool and Labels.
-func (c Claims) Of(node *fleet.Node) Claim {
+func (c Claims) Of(node *cluster.Node) Claim {
 	rivals, valid := c.rivals(node)
 	if len(rivals) == 1 && valid {
 		return Claim{Policy: rivals[0]}
@@ -92,7 +92,7 @@ func (c Claims) Of(node *fleet.Node) Claim {
 }
 
 // rivals returns the policies with the best claim. One whose selector is not valid comes before the default.
-func (c Claims) rivals(node *fleet.Node) (policies []*v1alpha1.PoolPolicy, valid bool) {
+func (c Claims) rivals(node *cluster.Node) (policies []*v1alpha1.PoolPolicy, valid bool) {
 	if own := covering(c.own, node); len(own) > 0 {
 		return own, true
 	}
@@ -103,7 +103,7 @@ func (c Claims) rivals(node *fleet.Node) (policies []*v1alpha1.PoolPolicy, valid
 }
 
 // ofAll returns, by name, every policy that may be that of one of the nodes, and whether a node may have none.
-func (c Claims) ofAll(nodes []*fleet.Node) (policies map[string]*v1alpha1.PoolPolicy, ungoverned bool) {
+func (c Claims) ofAll(nodes []*cluster.Node) (policies map[string]*v1alpha1.PoolPolicy, ungoverned bool) {
 	policies = map[string]*v1alpha1.PoolPolicy{}
 	for _, n := range nodes {
 		rivals, valid := c.rivals(n)
@@ -117,7 +117,7 @@ func (c Claims) ofAll(nodes []*fleet.Node) (policies map[string]*v1alpha1.PoolPo
 	return policies, ungoverned
 }
 
-func covering(claimants []claimant, node *fleet.Node) (policies []*v1alpha1.PoolPolicy) {
+func covering(claimants []claimant, node *cluster.Node) (policies []*v1alpha1.PoolPolicy) {
 	for _, c := range claimants {
 		if c.covers(node) {
 			policies = append(policies, c.policy)
@@ -126,7 +126,7 @@ func covering(claimants []claimant, node *fleet.Node) (policies []*v1alpha1.Pool
 	return policies
 }
 
-func (c claimant) covers(node *fleet.Node) bool {
+func (c claimant) covers(node *cluster.Node) bool {
 	if c.selector != nil {
 		return c.selector.Matches(node.Labels)
 	}

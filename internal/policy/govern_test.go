@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 func TestWhichPolicyGovernsANode(t *testing.T) {
@@ -22,7 +22,7 @@ func TestWhichPolicyGovernsANode(t *testing.T) {
 		"miscased": parse[v1alpha1.PoolPolicySpec](t, "nodeSelector: {matchExpressions: [{key: gpu, operator: exists}]}"),
 		"narrow":   parse[v1alpha1.PoolPolicySpec](t, "nodeSelector: {matchLabels: {gpu: 'no'}, matchExpressions: [{key: gpu, operator: Like}]}"),
 	}
-	node := &fleet.Node{Pool: "workers", Labels: map[string]string{"gpu": "yes"}}
+	node := &cluster.Node{Pool: "workers", Labels: map[string]string{"gpu": "yes"}}
 	for names, want := range map[string]string{
 		"other":                    "",
 		"default other":            "default",

@@ -8,19 +8,19 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // soon is how near an image must be for patching to wait for it.
 const soon = 24 * time.Hour
 
 // imageOf returns the image that a node runs, or "".
-func (d *decider) imageOf(n *fleet.Node) string {
-	if label := n.Labels[rollout.ImageLabel]; label != "" {
+func (d *decider) imageOf(n *cluster.Node) string {
+	if label := n.Labels[node.ImageLabel]; label != "" {
 		return label
 	}
 	if state := d.Fleet.States[n.Name]; state != nil && state.Spec.Image != "" {
@@ -32,9 +32,9 @@ func (d *decider) imageOf(n *fleet.Node) string {
 	return ""
 }
 
-func (d *decider) offImage(p *pool, id string) []*fleet.Node {
+func (d *decider) offImage(p *pool, id string) []*cluster.Node {
 	same := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *fleet.Node) bool {
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *cluster.Node) bool {
 		has := d.imageOf(n)
 		if _, known := same[has]; !known {
 			same[has] = image.SameBuild(has, id)

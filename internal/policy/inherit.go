@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // Inheritance is what a rollout takes from its nodes' policies. The zero value takes nothing.
@@ -43,7 +43,7 @@ func (i Inheritance) Equal(other Inheritance) bool { return maps.Equal(i.setting
 
 // Inherit gives a rollout, for each setting that it does not set itself, the strictest value among its nodes'
 // policies. A node with no policy counts with the defaults. A policy's own rollout has its settings already.
-func Inherit(r *v1alpha1.NodeRollout, claims Claims, nodes []*fleet.Node, now time.Time) Inheritance {
+func Inherit(r *v1alpha1.NodeRollout, claims Claims, nodes []*cluster.Node, now time.Time) Inheritance {
 	if owner := metav1.GetControllerOfNoCopy(r); owner != nil && owner.Kind == "PoolPolicy" {
 		return Inheritance{}
 	}

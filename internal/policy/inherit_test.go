@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 func parse[T any](t *testing.T, text string) (spec T) {
@@ -32,16 +32,16 @@ func parse[T any](t *testing.T, text string) (spec T) {
 func inherit(t *testing.T, own string, specs ...string) (Inheritance, v1alpha1.NodeRolloutSpec) {
 	t.Helper()
 	var policies []v1alpha1.PoolPolicy
-	var nodes []*fleet.Node
+	var nodes []*cluster.Node
 	for i, text := range specs {
 		name := fmt.Sprint("p", i)
-		if nodes = append(nodes, &fleet.Node{Pool: name}); text != "-" {
+		if nodes = append(nodes, &cluster.Node{Pool: name}); text != "-" {
 			policies = append(policies, v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: parse[v1alpha1.PoolPolicySpec](t, "pool: "+name+", "+text)})
 		}
 	}
 	r := &v1alpha1.NodeRollout{Spec: parse[v1alpha1.NodeRolloutSpec](t, own)}
 	r.Spec.Action = cmp.Or(r.Spec.Action, v1alpha1.ActionPatch)
-	inherited := Inherit(r, NewClaims(policies), nodes, fleettest.Now())
+	inherited := Inherit(r, NewClaims(policies), nodes, clustertest.Now())
 	return inherited, inherited.Apply(r.Spec)
 }
 
@@ -101,7 +101,7 @@ func TestEveryPolicysPodsGatesAndBlackoutsCount(t *testing.T) {
 		t.Fatal(err)
 	}
 	for label, want := range map[string]bool{"a": true, "b": true, "c": false} {
-		for _, p := range fleettest.Snapshot(fleettest.Pod("x", "0", "n", func(p *corev1.Pod) { p.Labels["wait"] = label })).Pods {
+		for _, p := range clustertest.Snapshot(clustertest.Pod("x", "0", "n", func(p *corev1.Pod) { p.Labels["wait"] = label })).Pods {
 			if waited := rules.Role(p) == drain.MustFinish; waited != want {
 				t.Errorf("the pod %s is waited for: %t", label, waited)
 			}
@@ -160,12 +160,12 @@ func TestANodeWhosePolicyIsInDoubtGetsEveryCandidatesSettings(t *testing.T) {
 	}
 	r := &v1alpha1.NodeRollout{}
 	for pool, want := range map[string]v1alpha1.Duration{"other": "2h3h", "shared": "4h5h"} {
-		if got := Inherit(r, NewClaims(policies), []*fleet.Node{{Pool: pool}}, fleettest.Now()).Apply(r.Spec).Drain; got.Timeout+got.LoadBalancerDelay != want {
+		if got := Inherit(r, NewClaims(policies), []*cluster.Node{{Pool: pool}}, clustertest.Now()).Apply(r.Spec).Drain; got.Timeout+got.LoadBalancerDelay != want {
 			t.Errorf("%s: %+v", pool, got)
 		}
 	}
 	r.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&policies[0], v1alpha1.GroupVersion.WithKind("PoolPolicy"))}
-	if got := Inherit(r, NewClaims(policies), []*fleet.Node{{}}, fleettest.Now()); got.Summary != nil {
+	if got := Inherit(r, NewClaims(policies), []*cluster.Node{{}}, clustertest.Now()); got.Summary != nil {
 		t.Errorf("a policy's own rollout inherits %+v", got.Summary)
 	}
 }

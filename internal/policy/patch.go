@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // patchLead is how long before its window a patch rollout is prepared.
@@ -17,16 +17,16 @@ func (d *decider) patchWork(p *pool) *work {
 	if !d.spec.Follows(v1alpha1.ChannelSecurityPatch) {
 		return nil
 	}
-	if slices.ContainsFunc(p.nodes, (*fleet.Node).Windows) {
+	if slices.ContainsFunc(p.nodes, (*cluster.Node).Windows) {
 		p.cannot("Windows nodes cannot be patched: use the NodeImage channel")
 	}
-	nodes := slices.DeleteFunc(d.reporting(p), (*fleet.Node).Windows)
+	nodes := slices.DeleteFunc(d.reporting(p), (*cluster.Node).Windows)
 	why := d.patchDue(p)
 	if len(nodes) == 0 || why == "" {
 		return nil
 	}
 	return &work{v1alpha1.NodeRolloutSpec{
-		Action: v1alpha1.ActionPatch, Target: v1alpha1.Target{NodeNames: fleet.Names(nodes)}, Patch: v1alpha1.PatchSpec{Reboot: new(d.spec.Restart.WhenRequired)},
+		Action: v1alpha1.ActionPatch, Target: v1alpha1.Target{NodeNames: cluster.Names(nodes)}, Patch: v1alpha1.PatchSpec{Reboot: new(d.spec.Restart.WhenRequired)},
 	}, why}
 }
 

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 const channelOff = "none"
@@ -39,7 +39,7 @@ func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler)
 	if rules, err := drain.NewRules(spec.Drain); err == nil {
 		facts.Rules = rules
 	}
-	facts.Targets = slices.DeleteFunc(fleet.WithoutExcluded(in.Fleet.AllNodes()), func(n *fleet.Node) bool {
+	facts.Targets = slices.DeleteFunc(cluster.WithoutExcluded(in.Fleet.AllNodes()), func(n *cluster.Node) bool {
 		claim := in.Claims.Of(n)
 		return claim.Policy == nil || claim.Policy.Name != in.Policy.Name
 	})
@@ -56,7 +56,7 @@ func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler)
 	survey := Survey{Report: preflight.Run(facts), Unchecked: int32(len(apis.Gaps))}
 	if at := slices.IndexFunc(survey.Findings, func(f preflight.Finding) bool { return breaks(f, apis, next) }); at >= 0 {
 		f := survey.Findings[at]
-		survey.RemovedAPI = fmt.Sprintf("%s %s: %s", f.Object.Kind, fleet.Key{Namespace: f.Object.Namespace, Name: f.Object.Name}, f.Message)
+		survey.RemovedAPI = fmt.Sprintf("%s %s: %s", f.Object.Kind, cluster.Key{Namespace: f.Object.Namespace, Name: f.Object.Name}, f.Message)
 	}
 	if survey.RemovedAPI != "" && in.Cloud != nil && movesMinor(in.Cloud.Cluster.UpgradeChannel) {
 		survey.warn(in.Cloud.Cluster, next, spec.Preflight.PreflightSettings, in.Now)
@@ -66,9 +66,9 @@ func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler)
 
 // atWork returns the earliest rollout whose evictions are not to be taken for blockers: one of the policy's
 // own, or anyone's that is working through its nodes.
-func atWork(in Input, nodes []*fleet.Node) *v1alpha1.NodeRollout {
-	for _, r := range rollout.Active(in.Fleet) {
-		covers := func(n *fleet.Node) bool {
+func atWork(in Input, nodes []*cluster.Node) *v1alpha1.NodeRollout {
+	for _, r := range node.Active(in.Fleet) {
+		covers := func(n *cluster.Node) bool {
 			return in.Fleet.States[n.Name].Progress(r.UID) != nil || r.Spec.Pool != "" && strings.EqualFold(r.Spec.Pool, n.Pool)
 		}
 		if r.Status.StartTime != nil && (metav1.IsControlledBy(r, in.Policy) || !r.Paused() && slices.ContainsFunc(nodes, covers)) {

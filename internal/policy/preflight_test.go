@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 )
 
@@ -24,15 +24,15 @@ func TestAnotherRolloutsEvictionsAreNoBlocker(t *testing.T) {
 	} {
 		w := newWorld(t, "pool: POOL")
 		w.Cloud = nil
-		budget := fleettest.Budget("web", 2, "1")
+		budget := clustertest.Budget("web", 2, "1")
 		budget.Status.CurrentHealthy, budget.Status.DisruptionsAllowed = 1, 0
 		w.Fleet.Set(budget)
-		w.Fleet.Set(fleettest.Pod("web", "old", "a"))
-		w.Fleet.Set(fleettest.Pod("web", "new", "b", func(p *corev1.Pod) {
+		w.Fleet.Set(clustertest.Pod("web", "old", "a"))
+		w.Fleet.Set(clustertest.Pod("web", "new", "b", func(p *corev1.Pod) {
 			p.CreationTimestamp, p.Status.Conditions = metav1.NewTime(w.Now), nil
 		}))
 		r := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "manual", UID: "manual"}}
-		r.Spec.Pool, r.Status.StartTime = fleettest.Pool, new(metav1.NewTime(w.Now))
+		r.Spec.Pool, r.Status.StartTime = clustertest.Pool, new(metav1.NewTime(w.Now))
 		c.change(r)
 		w.Fleet.Set(r)
 		w.Now = w.Now.Add(w.step)

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
 // NamesEmptyPool reports whether no node is in the policy's pool. Only the cloud can then tell whether it exists.
-func NamesEmptyPool(spec *v1alpha1.PoolPolicySpec, s *fleet.Snapshot) bool {
-	return spec.Pool != "" && !slices.ContainsFunc(s.AllNodes(), func(n *fleet.Node) bool { return strings.EqualFold(n.Pool, spec.Pool) })
+func NamesEmptyPool(spec *v1alpha1.PoolPolicySpec, s *cluster.Snapshot) bool {
+	return spec.Pool != "" && !slices.ContainsFunc(s.AllNodes(), func(n *cluster.Node) bool { return strings.EqualFold(n.Pool, spec.Pool) })
 }
 
 // missingPool is for a pool that has no node, unless the cloud knows it as one that is scaled to zero.

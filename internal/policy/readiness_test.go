@@ -10,7 +10,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 func TestAPolicyForAPoolThatDoesNotExistIsNotReady(t *testing.T) {
@@ -30,7 +30,7 @@ func TestAPolicyWhosePinCannotBeDeliveredIsNotReady(t *testing.T) {
 	if ready := meta.FindStatusCondition(Decide(w.Input).Status.Conditions, v1alpha1.ConditionReady); ready.Status != metav1.ConditionUnknown {
 		t.Errorf("before the pin is looked for, Ready is %+v", ready)
 	}
-	w.outcome = rollout.Failure(v1alpha1.ReasonImageUnreachable, "no snapshot holds it")
+	w.outcome = node.Failure(v1alpha1.ReasonImageUnreachable, "no snapshot holds it")
 	w.want("Ready False ImageUnreachable", "no snapshot holds it")
 	w.edit(pinned + ", historyLimit: 1")
 	if ready := meta.FindStatusCondition(Decide(w.Input).Status.Conditions, v1alpha1.ConditionReady); ready.Status != metav1.ConditionFalse {
@@ -86,7 +86,7 @@ func TestOnlyAPersonsCancellationBacksOff(t *testing.T) {
 			t.Fatalf("%s cancels nothing", name)
 		}
 		r.Status.Phase, r.Status.Outcome = v1alpha1.RolloutCancelled, &v1alpha1.Outcome{Phase: v1alpha1.RolloutCancelled}
-		if w.pass(time.Hour); len(rollout.Active(w.Fleet)) != c.active {
+		if w.pass(time.Hour); len(node.Active(w.Fleet)) != c.active {
 			t.Errorf("after %s, the status is %+v", name, w.Policy.Status.Pools)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
 // reporting returns the pool's nodes whose agents are heard from, and which are not on their way out.
-func (d *decider) reporting(p *pool) []*fleet.Node {
-	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *fleet.Node) bool { return n.Leaving() || !d.Fleet.States[n.Name].Reporting(d.Now) })
+func (d *decider) reporting(p *pool) []*cluster.Node {
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *cluster.Node) bool { return n.Leaving() || !d.Fleet.States[n.Name].Reporting(d.Now) })
 }
 
 // noteReboots counts the reboots that are pending, and remembers the nodes that a reboot did not help.
@@ -50,7 +50,7 @@ func (d *decider) noteReboots(p *pool) {
 // restartWork returns the restart that the pool needs, or nil.
 func (d *decider) restartWork(p *pool) *work {
 	rule := d.spec.Restart
-	if rule != (v1alpha1.RestartPolicy{}) && slices.ContainsFunc(p.nodes, (*fleet.Node).Windows) {
+	if rule != (v1alpha1.RestartPolicy{}) && slices.ContainsFunc(p.nodes, (*cluster.Node).Windows) {
 		p.cannot("Windows nodes have no agent, so the policy does not restart them: use the NodeImage channel")
 	}
 	var names []string

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // settling is how long a prepared rollout keeps its nodes, so that a change that reaches them one by one replaces it seldom.
@@ -96,7 +96,7 @@ func (d *decider) trespasses(p *pool, r *v1alpha1.NodeRollout) bool {
 		return !p.whole
 	}
 	return slices.ContainsFunc(r.Spec.NodeNames, func(name string) bool {
-		_, governed := slices.BinarySearchFunc(p.nodes, name, func(n *fleet.Node, name string) int { return cmp.Compare(n.Name, name) })
+		_, governed := slices.BinarySearchFunc(p.nodes, name, func(n *cluster.Node, name string) int { return cmp.Compare(n.Name, name) })
 		return !governed && d.Fleet.Nodes[name] != nil
 	})
 }

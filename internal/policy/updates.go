@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // noteUpdates judges a pool by what its nodes report, and not by how its rollouts have ended.

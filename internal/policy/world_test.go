@@ -14,11 +14,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // world is a pool of two nodes on a fake clock. A rollout ends as soon as the engine's own gate lets it start.
@@ -38,14 +38,14 @@ func imageOn(day time.Time) string {
 }
 
 func newWorld(t *testing.T, spec string) *world {
-	w := &world{t: t, step: 30 * time.Minute, outcome: rollout.Success("done"), Input: Input{
-		Policy: &v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}}, Fleet: fleet.New(""),
+	w := &world{t: t, step: 30 * time.Minute, outcome: node.Success("done"), Input: Input{
+		Policy: &v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}}, Fleet: cluster.New(""),
 		Cloud: &provider.Facts{}, Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
 	}}
 	w.edit(spec)
 	first := w.publish(w.Now.AddDate(0, 0, -20))
 	for _, name := range []string{"a", "b"} {
-		w.Fleet.Set(fleettest.Node(name, func(n *corev1.Node) { n.Labels[rollout.ImageLabel] = first }))
+		w.Fleet.Set(clustertest.Node(name, func(n *corev1.Node) { n.Labels[node.ImageLabel] = first }))
 		w.Fleet.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeStateStatus{BootTime: new(metav1.NewTime(w.Now))}})
 	}
 	return w
@@ -53,7 +53,7 @@ func newWorld(t *testing.T, spec string) *world {
 
 func (w *world) edit(spec string) {
 	w.Policy.Spec = v1alpha1.PoolPolicySpec{}
-	if err := yaml.UnmarshalStrict([]byte("{"+strings.ReplaceAll(spec, "POOL", fleettest.Pool)+"}"), &w.Policy.Spec); err != nil {
+	if err := yaml.UnmarshalStrict([]byte("{"+strings.ReplaceAll(spec, "POOL", clustertest.Pool)+"}"), &w.Policy.Spec); err != nil {
 		w.t.Fatal(err)
 	}
 	w.Policy.Generation++
@@ -64,7 +64,7 @@ func (w *world) publish(built time.Time) string {
 	for i := range w.Images {
 		w.Images[i].Status.LatestFor = nil
 	}
-	w.Images = append(w.Images, v1alpha1.NodeImage{Spec: v1alpha1.NodeImageSpec{ID: imageOn(built)}, Status: v1alpha1.NodeImageStatus{LatestFor: []string{fleettest.Pool}}})
+	w.Images = append(w.Images, v1alpha1.NodeImage{Spec: v1alpha1.NodeImageSpec{ID: imageOn(built)}, Status: v1alpha1.NodeImageStatus{LatestFor: []string{clustertest.Pool}}})
 	return imageOn(built)
 }
 
@@ -99,9 +99,9 @@ func (w *world) settle() {
 }
 
 func (w *world) work() (worked bool) {
-	for _, r := range rollout.Active(w.Fleet) {
+	for _, r := range node.Active(w.Fleet) {
 		calendar, _ := window.New(r.Spec.Schedule)
-		r.Status.Pause = rollout.Load(w.Fleet, r).Gate(calendar.Take(w.Now, 2), func() rollout.Wait { return rollout.Wait{} }, w.Now)
+		r.Status.Pause = node.Load(w.Fleet, r).Gate(calendar.Take(w.Now, 2), func() node.Wait { return node.Wait{} }, w.Now)
 		if r.Status.Phase == "" {
 			r.Status.Phase, worked = v1alpha1.RolloutPending, true
 		}
@@ -117,7 +117,7 @@ func (w *world) work() (worked bool) {
 			if report := &w.Fleet.States[n.Name].Status; r.Status.Phase == v1alpha1.RolloutSucceeded && (r.Spec.Reboots() || r.Spec.Image != "") {
 				report.BootTime, report.RebootRequired = r.Status.StartTime, report.RebootRequired && w.sticky
 				if r.Spec.Image != "" {
-					n.Labels[rollout.ImageLabel] = r.Spec.Image
+					n.Labels[node.ImageLabel] = r.Spec.Image
 				}
 			}
 		}
@@ -155,7 +155,7 @@ func (w *world) want(condition, message string) {
 func (w *world) active() *v1alpha1.NodeRollout {
 	w.t.Helper()
 	w.settle()
-	active := rollout.Active(w.Fleet)
+	active := node.Active(w.Fleet)
 	if len(active) != 1 {
 		w.t.Fatalf("%d rollouts are unfinished", len(active))
 	}

@@ -2,7 +2,7 @@ package preflight
 
 import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -11,7 +11,7 @@ func agents(f *Facts) []Finding {
 	if !f.Spec.UsesAgent() || f.Rollout != "" {
 		return nil
 	}
-	if unknown := f.lacking(fleet.States); len(unknown) > 0 {
+	if unknown := f.lacking(cluster.States); len(unknown) > 0 {
 		return unknown
 	}
 	var silent []string
@@ -25,7 +25,7 @@ func agents(f *Facts) []Finding {
 	}
 	return []Finding{{
 		Severity: v1alpha1.SeverityWarn, Nodes: silent,
-		Object:  refTo(fleet.Owner{Kind: string(fleet.DaemonSets), Key: fleet.Key{Namespace: v1alpha1.SystemNamespace, Name: "nodemolt-agent"}}),
+		Object:  refTo(cluster.Owner{Kind: string(cluster.DaemonSets), Key: cluster.Key{Namespace: v1alpha1.SystemNamespace, Name: "nodemolt-agent"}}),
 		Message: "no agent has reported lately from " + nodeList(silent) + ", and a node without one cannot be restarted",
 		Fix:     phrase.Kubectl(v1alpha1.SystemNamespace, "get", "pods", "-o", "wide"),
 	}}

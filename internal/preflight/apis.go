@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 // apiChecks are all advisory, since no node rollout changes the Kubernetes version.
@@ -18,7 +18,7 @@ func apiChecks() []Check {
 		{Name: "removed-api", Advisory: true, Run: removedAPIs},
 		{Name: "unknown-version", Advisory: true, Run: unknownVersion},
 		{Name: "upgrade-path", Advisory: true, Run: upgradePath},
-		{Name: "version-skew", Advisory: true, Run: versionSkew, Needs: []fleet.Kind{fleet.Nodes}},
+		{Name: "version-skew", Advisory: true, Run: versionSkew, Needs: []cluster.Kind{cluster.Nodes}},
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 // APIFacts is the evidence of which API versions are in use. Captures store it as JSON.

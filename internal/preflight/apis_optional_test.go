@@ -3,8 +3,8 @@ package preflight_test
 import (
 	"testing"
 
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 func TestAnOptionalSourceIsUnknownOnceAnUpgradeRemovesSomething(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 // expectAPIFinding wants one finding of the check, as "Severity: message; fix", or for "" none.
@@ -71,7 +71,7 @@ func TestAKindThatCannotBeListedMattersOnlyWhenItIsRemoved(t *testing.T) {
 
 func factsWithVersions(server, kubelet string, target apilifecycle.Release) *preflight.Facts {
 	version := func(n *corev1.Node) { n.Status.NodeInfo.KubeletVersion = kubelet }
-	s := fleettest.Snapshot(fleettest.Node("a", version), fleettest.Node("b", version))
+	s := clustertest.Snapshot(clustertest.Node("a", version), clustertest.Node("b", version))
 	return &preflight.Facts{Fleet: s, Targets: s.AllNodes(), APIs: preflight.APIFacts{Server: server, Target: target}}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -66,11 +66,11 @@ type azurePool struct {
 	provider.Pool
 	// listed is false if AKS has no such pool, or could not be asked. Only Name is then set.
 	listed bool
-	nodes  []*fleet.Node
+	nodes  []*cluster.Node
 }
 
-func azurePoolsOf(cloud *provider.Facts, nodes []*fleet.Node) []azurePool {
-	byPool := map[string][]*fleet.Node{}
+func azurePoolsOf(cloud *provider.Facts, nodes []*cluster.Node) []azurePool {
+	byPool := map[string][]*cluster.Node{}
 	for _, n := range nodes {
 		// AKS's label comes first, since the user may have named another for pools.
 		name := cmp.Or(n.Labels[aksPoolLabel], n.Pool)

@@ -11,7 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -75,7 +75,7 @@ func (v *azureView) locks() (findings []Finding) {
 		if lock.ReadOnly {
 			level = "ReadOnly"
 		}
-		var nodes []*fleet.Node
+		var nodes []*cluster.Node
 		for _, pool := range v.pools {
 			frozen := removes && lock.ReadOnly && provider.Within(v.Cloud.Cluster.ID+"/agentPools/"+pool.Name, lock.Scope)
 			for _, n := range pool.nodes {

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
@@ -138,13 +138,13 @@ func TestAzureUpgradeRules(t *testing.T) {
 	spot := aksPool(func(p *provider.Pool) { p.Spot = true })
 	job := func(node string) aksEdit {
 		return func(f *Facts) {
-			f.Fleet.PutPod(fleet.Pod{Key: fleet.Key{Namespace: "ml", Name: "train"}, Node: node, Shape: &fleet.Shape{Traits: fleet.Traits{DoNotDisrupt: true}}}, nil)
+			f.Fleet.PutPod(cluster.Pod{Key: cluster.Key{Namespace: "ml", Name: "train"}, Node: node, Shape: &cluster.Shape{Traits: cluster.Traits{DoNotDisrupt: true}}}, nil)
 		}
 	}
 	web := func(nodes ...string) aksEdit {
 		return func(f *Facts) {
 			for i, node := range nodes {
-				f.Fleet.Set(fleettest.Pod("web", fmt.Sprint(i), node))
+				f.Fleet.Set(clustertest.Pod("web", fmt.Sprint(i), node))
 			}
 		}
 	}
@@ -153,9 +153,9 @@ func TestAzureUpgradeRules(t *testing.T) {
 	}
 	limit := func(maxUnavailable *intstr.IntOrString, expected, desired int) aksEdit {
 		return func(f *Facts) {
-			f.Fleet.PutBudget(fleet.Budget{
-				Key: fleet.Key{Namespace: "shop", Name: "cart"}, Selector: labels.Everything(), MaxUnavailable: maxUnavailable,
-				BudgetStatus: fleet.BudgetStatus{Expected: expected, Desired: desired},
+			f.Fleet.PutBudget(cluster.Budget{
+				Key: cluster.Key{Namespace: "shop", Name: "cart"}, Selector: labels.Everything(), MaxUnavailable: maxUnavailable,
+				BudgetStatus: cluster.BudgetStatus{Expected: expected, Desired: desired},
 			})
 		}
 	}
@@ -174,7 +174,7 @@ func TestAzureUpgradeRules(t *testing.T) {
 		"no budget, accepted":  aksWhen(upgrade, web("work1", "work1"), func(f *Facts) { f.Rules.IgnoreImplicitBudgets = true }),
 		"no budget, our drain": aksWhen(replace, web("work1", "work1")),
 		"our drain waits":      aksWhen(replace, job("work1"), forced(time.Hour), limit(nil, 2, 2)),
-		"pods unread":          aksWhen(upgrade, func(f *Facts) { f.Fleet.Gaps[fleet.Pods] = fleet.Gap{Fix: "Grant it."} }).gives("azure-must-finish Unknown holds: Grant it."),
+		"pods unread":          aksWhen(upgrade, func(f *Facts) { f.Fleet.Gaps[cluster.Pods] = cluster.Gap{Fix: "Grant it."} }).gives("azure-must-finish Unknown holds: Grant it."),
 		"forced":               aksWhen(upgrade, forced(time.Hour)).gives("azure-force-upgrade Block holds: blue/green"),
 		"forced, survey":       aksWhen(forced(time.Hour)).gives("azure-force-upgrade Warn advises: until 2026-09-01T01:00:00Z"),
 		"no longer forced":     aksWhen(upgrade, forced(0)),
@@ -182,6 +182,6 @@ func TestAzureUpgradeRules(t *testing.T) {
 		"all must stay":        aksWhen(upgrade, limit(nil, 2, 2)).gives("azure-zero-budget Warn advises: shop/cart allows 0 disruptions of its 2 pods"),
 		"room for one":         aksWhen(upgrade, limit(new(intstr.FromInt(1)), 2, 1)),
 		"unused":               aksWhen(upgrade, limit(nil, 0, 1)),
-		"budgets unread":       aksWhen(upgrade, func(f *Facts) { f.Fleet.Gaps[fleet.Budgets] = fleet.Gap{Fix: "Grant it."} }).gives("azure-zero-budget Unknown advises: Grant it."),
+		"budgets unread":       aksWhen(upgrade, func(f *Facts) { f.Fleet.Gaps[cluster.Budgets] = cluster.Gap{Fix: "Grant it."} }).gives("azure-zero-budget Unknown advises: Grant it."),
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
@@ -61,7 +61,7 @@ func (v *azureView) poolSupport() (findings []Finding) {
 
 func (v *azureView) scaleSetPolicies() (findings []Finding) {
 	nodesIn := func(set string) int {
-		return len(slices.DeleteFunc(slices.Clone(v.Targets), func(n *fleet.Node) bool { return !provider.Within(n.ProviderID, set) }))
+		return len(slices.DeleteFunc(slices.Clone(v.Targets), func(n *cluster.Node) bool { return !provider.Within(n.ProviderID, set) }))
 	}
 	for _, id := range slices.Sorted(maps.Keys(v.Cloud.ScaleSets)) {
 		policy := v.Cloud.ScaleSets[id]

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
@@ -29,7 +29,7 @@ const (
 
 // aksFacts is a healthy cluster with pools work and batch, of four nodes each. The target is work.
 func aksFacts() *Facts {
-	f := &Facts{Now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), Fleet: fleet.New(""), Cloud: &provider.Facts{
+	f := &Facts{Now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), Fleet: cluster.New(""), Cloud: &provider.Facts{
 		Cluster: provider.Cluster{ID: aksID, Location: "westeurope", NodeGroup: aksNodeGroup, State: provider.StateSucceeded, Network: provider.AzureCNI, OSChannel: "None"},
 		Quotas: map[string]provider.Usage{
 			aksFamily: {Name: "standardDSv5Family", Used: 32, Limit: 100}, "cores": {Name: "cores", Used: 32, Limit: 100},
@@ -45,7 +45,7 @@ func aksFacts() *Facts {
 			State: provider.StateSucceeded, Subnet: aksNodeNet, Image: "AKSUbuntu-2204gen2containerd-202608.20.0",
 		})
 		for i := range 4 {
-			f.Fleet.PutNode(fleet.Node{
+			f.Fleet.PutNode(cluster.Node{
 				Name: fmt.Sprint(pool, i), Pool: pool, Labels: map[string]string{aksPoolLabel: pool},
 				ProviderID: fmt.Sprintf("azure://%s/virtualMachines/%d", strings.ToUpper(aksSets+pool), i),
 			})
@@ -154,7 +154,7 @@ func TestAzureAccess(t *testing.T) {
 	runAKSCases(t, map[string]aksCase{
 		"healthy":           aksWhen(),
 		"healthy upgrade":   aksWhen(aksRollout(v1alpha1.ActionUpgradeImage, 2)),
-		"not on Azure":      aksWhen(aksRollout(v1alpha1.ActionUpgradeImage, 2), func(f *Facts) { f.Cloud, f.Fleet.Gaps[fleet.Pods] = nil, fleet.Gap{} }),
+		"not on Azure":      aksWhen(aksRollout(v1alpha1.ActionUpgradeImage, 2), func(f *Facts) { f.Cloud, f.Fleet.Gaps[cluster.Pods] = nil, cluster.Gap{} }),
 		"manifests only":    aksWhen(unreachable, func(f *Facts) { f.Fleet, f.Targets = nil, nil }),
 		"survey":            aksWhen(unreachable).gives("azure-access Unknown advises: no credential | Run az login."),
 		"restart":           aksWhen(unreachable, aksRollout(v1alpha1.ActionRestart, 0)).gives("azure-access Unknown advises: "),

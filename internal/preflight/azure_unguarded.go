@@ -8,19 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
 // unguardedWorkloads finds those that only an implicit budget protects, which AKS's drain knows nothing of.
 func (v *azureView) unguardedWorkloads() (findings []Finding) {
-	if !v.upgrades() || v.Started || v.lacks(fleet.Budgets) {
+	if !v.upgrades() || v.Started || v.lacks(cluster.Budgets) {
 		return nil
 	}
 	ledger := v.survey().ledger
 	for _, w := range v.survey().services() {
 		ready := len(ledger.Loss(w.Owner).Ready)
-		pods := podsWhere(w.moving, func(p *fleet.Pod) bool { return p.Healthy() && ledger.Implicit(p) != nil })
+		pods := podsWhere(w.moving, func(p *cluster.Pod) bool { return p.Healthy() && ledger.Implicit(p) != nil })
 		lost := v.mostInOneWave(pods)
 		if lost <= ledger.Limit(w.Owner) {
 			continue
@@ -38,7 +38,7 @@ func (v *azureView) unguardedWorkloads() (findings []Finding) {
 }
 
 // mostInOneWave counts the pods on the fullest nodes that AKS may drain together.
-func (v *azureView) mostInOneWave(pods []*fleet.Pod) (most int) {
+func (v *azureView) mostInOneWave(pods []*cluster.Pod) (most int) {
 	for _, pool := range v.pools {
 		byNode := map[string]int{}
 		for _, p := range pods {

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // The checks here are about AKS's own drain, which UpgradeImage uses in place of ours.
@@ -40,11 +40,11 @@ func (v *azureView) podsThatMustFinish() (findings []Finding) {
 	if !v.upgrades() {
 		return nil
 	}
-	if gap, missing := v.Fleet.Gaps[fleet.Pods]; missing {
-		findings = append(findings, Unknown(fleet.Pods, gap))
+	if gap, missing := v.Fleet.Gaps[cluster.Pods]; missing {
+		findings = append(findings, Unknown(cluster.Pods, gap))
 	}
 	for _, pool := range v.pools {
-		var pods []*fleet.Pod
+		var pods []*cluster.Pod
 		for _, n := range pool.nodes {
 			for _, p := range n.Pods {
 				if v.Rules.Role(p) == drain.MustFinish {
@@ -81,17 +81,17 @@ func (v *azureView) zeroBudgets() (findings []Finding) {
 	if !v.upgrades() {
 		return nil
 	}
-	if gap, missing := v.Fleet.Gaps[fleet.Budgets]; missing {
-		unknown := Unknown(fleet.Budgets, gap)
+	if gap, missing := v.Fleet.Gaps[cluster.Budgets]; missing {
+		unknown := Unknown(cluster.Budgets, gap)
 		unknown.Advisory = true
 		findings = append(findings, unknown)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(v.Fleet.Budgets), fleet.Key.Compare) {
+	for _, key := range slices.SortedFunc(maps.Keys(v.Fleet.Budgets), cluster.Key.Compare) {
 		b := v.Fleet.Budgets[key]
 		unavailable, err := intstr.GetScaledValueFromIntOrPercent(b.MaxUnavailable, 100, true)
-		if err == nil && unavailable == 0 || b.Expected > 0 && budget.Width(b) == 0 {
+		if err == nil && unavailable == 0 || b.Expected > 0 && pdb.Width(b) == 0 {
 			findings = append(findings, azureAdvice(v1alpha1.SeverityWarn,
-				v1alpha1.ObjectRef{APIVersion: "policy/v1", Kind: string(fleet.Budgets), Namespace: key.Namespace, Name: key.Name},
+				v1alpha1.ObjectRef{APIVersion: "policy/v1", Kind: string(cluster.Budgets), Namespace: key.Namespace, Name: key.Name},
 				fmt.Sprintf("budget %s allows 0 disruptions of its %s, and AKS may refuse the upgrade for that, whichever pool they are in", key, phrase.Count(b.Expected, "pod")),
 				blueGreenFix+" Or let the budget allow 1 disruption."))
 		}

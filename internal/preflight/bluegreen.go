@@ -10,7 +10,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // The checks here are about the way to an image. To all others, a pool's replacement looks like a Replace with surge.
@@ -32,15 +32,15 @@ func poolNameSelectors(f *Facts) (findings []Finding) {
 	if !f.replacesPool() {
 		return nil
 	}
-	bound := map[fleet.Owner][]*fleet.Pod{}
-	var owners []fleet.Owner
+	bound := map[cluster.Owner][]*cluster.Pod{}
+	var owners []cluster.Owner
 	for _, n := range f.Targets {
 		sibling := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: maps.Clone(n.Labels)}}
 		if sibling.Labels == nil {
 			continue
 		}
 		own := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
-		sibling.Labels["agentpool"], sibling.Labels[fleet.AKSPoolLabel], sibling.Labels[v1alpha1.PoolLabel] = "-", "-", n.Pool
+		sibling.Labels["agentpool"], sibling.Labels[cluster.AKSPoolLabel], sibling.Labels[v1alpha1.PoolLabel] = "-", "-", n.Pool
 		for _, p := range n.Pods {
 			if p.Finished() || p.Terminating() || p.Workload.Kind == "" || p.Static {
 				continue
@@ -60,7 +60,7 @@ func poolNameSelectors(f *Facts) (findings []Finding) {
 			fmt.Sprintf("it selects pool %s by its name in Azure, which the new pool will not have", pool),
 			fmt.Sprintf("Give the pool the node label %s=%s in Azure, and select that label instead. The new pool keeps it.", v1alpha1.PoolLabel, pool)))
 	}
-	return append(f.lacking(fleet.Pods), findings...)
+	return append(f.lacking(cluster.Pods), findings...)
 }
 
 func poolOwners(f *Facts) []Finding {

@@ -1,21 +1,21 @@
 package preflight
 
 import (
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // clusterChecks lists as Needs only what a check always needs. It asks for the rest when it meets a reason to.
 func clusterChecks() []Check {
-	pods := []fleet.Kind{fleet.Nodes, fleet.Pods}
-	budgets := []fleet.Kind{fleet.Nodes, fleet.Pods, fleet.Budgets}
-	nodes := []fleet.Kind{fleet.Nodes}
+	pods := []cluster.Kind{cluster.Nodes, cluster.Pods}
+	budgets := []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets}
+	nodes := []cluster.Kind{cluster.Nodes}
 	return []Check{
 		{Name: "disruption-budget", Needs: budgets, Run: disruptionBudgets},
 		{Name: "room", Needs: pods, Run: room},
 		{Name: "replacement", Needs: pods, Run: replacements},
-		{Name: rollout.LocalDataCheck, Needs: pods, Run: localData},
-		{Name: rollout.BarePodCheck, Needs: pods, Run: barePods},
+		{Name: node.LocalDataCheck, Needs: pods, Run: localData},
+		{Name: node.BarePodCheck, Needs: pods, Run: barePods},
 		{Name: "admission-webhook", Needs: pods, Run: admissionWebhooks},
 		{Name: "control-plane", Needs: pods, Run: controlPlane},
 		{Name: "provider", Run: missingProvider},
@@ -31,7 +31,7 @@ func clusterChecks() []Check {
 		{Name: "terminating-pod", Needs: pods, Advisory: true, Run: terminatingPods},
 
 		{Name: "no-budget", Needs: budgets, Advisory: true, Run: noBudgets},
-		{Name: "unused-budget", Needs: []fleet.Kind{fleet.Pods, fleet.Budgets}, Advisory: true, Run: unusedBudgets},
+		{Name: "unused-budget", Needs: []cluster.Kind{cluster.Pods, cluster.Budgets}, Advisory: true, Run: unusedBudgets},
 		{Name: "readiness-probe", Needs: pods, Advisory: true, Run: readinessProbes},
 		{Name: "spread", Needs: pods, Advisory: true, Run: noSpread},
 		{Name: "grace-period", Needs: pods, Advisory: true, Run: gracePeriods},

@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
 // scene is a cluster's objects. A later one replaces an earlier one of its name.
@@ -37,11 +37,11 @@ type clusterCase struct {
 }
 
 func (c clusterCase) build(t testing.TB) *Facts {
-	nodes := scene{fleettest.Node("a"), fleettest.Node("b"), fleettest.Node("c"), fleettest.Node("z", inOtherPool)}
-	f := &Facts{Now: fleettest.Now(), Fleet: fleettest.Snapshot(nodes.and(c.scene...)...)}
+	nodes := scene{clustertest.Node("a"), clustertest.Node("b"), clustertest.Node("c"), clustertest.Node("z", inOtherPool)}
+	f := &Facts{Now: clustertest.Now(), Fleet: clustertest.Snapshot(nodes.and(c.scene...)...)}
 	f.APIs.Server = "v1.34.3"
 	var err error
-	if f.Targets, err = f.Fleet.Select(v1alpha1.Target{Pool: fleettest.Pool}); err != nil {
+	if f.Targets, err = f.Fleet.Select(v1alpha1.Target{Pool: clustertest.Pool}); err != nil {
 		t.Fatal(err)
 	}
 	for _, change := range c.facts {
@@ -77,10 +77,10 @@ func finds(lines ...string) []string               { return lines }
 
 func action(a v1alpha1.Action) func(*Facts) { return func(f *Facts) { f.Spec.Action = a } }
 
-func unread(kinds ...fleet.Kind) func(*Facts) {
+func unread(kinds ...cluster.Kind) func(*Facts) {
 	return func(f *Facts) {
 		for _, kind := range kinds {
-			f.Fleet.Gaps[kind] = fleet.Gap{Reason: "the dump has no " + string(kind), Fix: "nodemolt capture"}
+			f.Fleet.Gaps[kind] = cluster.Gap{Reason: "the dump has no " + string(kind), Fix: "nodemolt capture"}
 		}
 	}
 }
@@ -91,17 +91,17 @@ func underWay(f *Facts) {
 	f.Fleet.Set(&v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "ours"}, Status: v1alpha1.NodeRolloutStatus{StartTime: new(timeAgo(time.Hour))}})
 }
 
-func timeAgo(d time.Duration) metav1.Time { return metav1.NewTime(fleettest.Now().Add(-d)) }
+func timeAgo(d time.Duration) metav1.Time { return metav1.NewTime(clustertest.Now().Add(-d)) }
 
-func inOtherPool(n *corev1.Node) { n.Labels[fleettest.PoolLabel] = "other" }
+func inOtherPool(n *corev1.Node) { n.Labels[clustertest.PoolLabel] = "other" }
 
 func inFlight(n *corev1.Node) {
-	fleettest.Cordoned(n)
+	clustertest.Cordoned(n)
 	n.Annotations = map[string]string{v1alpha1.RolloutAnnotation: "ours"}
 }
 
 func inShop(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: fleettest.Namespace, Name: name}
+	return metav1.ObjectMeta{Namespace: clustertest.Namespace, Name: name}
 }
 
 // deployed is a Deployment with a well-made pod on each node that is named by a letter.
@@ -111,7 +111,7 @@ func deployed(name, nodes string, changes ...func(*corev1.Pod)) scene {
 	set.OwnerReferences = []metav1.OwnerReference{{Kind: "Deployment", Name: name, Controller: new(true)}}
 	s := scene{&appsv1.Deployment{ObjectMeta: inShop(name), Spec: appsv1.DeploymentSpec{Replicas: replicas}}, set}
 	for i, node := range nodes {
-		s = append(s, fleettest.Pod(name, strconv.Itoa(i), string(node), append([]func(*corev1.Pod){wellMade}, changes...)...))
+		s = append(s, clustertest.Pod(name, strconv.Itoa(i), string(node), append([]func(*corev1.Pod){wellMade}, changes...)...))
 	}
 	return s
 }
@@ -145,7 +145,7 @@ func mounting(source corev1.VolumeSource) func(*corev1.Pod) {
 
 // budgetOver has no status, as in a cluster with no controller manager. limit is "min 2" or "max 25%".
 func budgetOver(app, limit string) *policyv1.PodDisruptionBudget {
-	b := &policyv1.PodDisruptionBudget{ObjectMeta: inShop(app), Spec: policyv1.PodDisruptionBudgetSpec{Selector: fleettest.Selector(app)}}
+	b := &policyv1.PodDisruptionBudget{ObjectMeta: inShop(app), Spec: policyv1.PodDisruptionBudgetSpec{Selector: clustertest.Selector(app)}}
 	if kind, value, _ := strings.Cut(limit, " "); kind == "min" {
 		b.Spec.MinAvailable = new(intstr.Parse(value))
 	} else if kind == "max" {
@@ -155,9 +155,9 @@ func budgetOver(app, limit string) *policyv1.PodDisruptionBudget {
 }
 
 func TestHealthyClusterPasses(t *testing.T) {
-	healthy := deployed("web", "abc").and(fleettest.Budget("web", 3, "1"),
-		fleettest.Pod("logs", "a", "a", fleettest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})),
-		fleettest.Pod("done", "0", "a", fleettest.OwnedBy("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
+	healthy := deployed("web", "abc").and(clustertest.Budget("web", 3, "1"),
+		clustertest.Pod("logs", "a", "a", clustertest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})),
+		clustertest.Pod("done", "0", "a", clustertest.OwnedBy("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
 	).and(deployed("elsewhere", "z").and(budgetOver("elsewhere", "min 1"))...)
 	for _, a := range []v1alpha1.Action{"", v1alpha1.ActionDrain, v1alpha1.ActionReplace} {
 		if report := Run(clusterCase{scene: healthy, facts: given(action(a), func(f *Facts) { f.Rollout = "ours" })}.build(t)); report.Verdict != v1alpha1.VerdictPass || len(report.Findings) > 0 {
@@ -167,10 +167,10 @@ func TestHealthyClusterPasses(t *testing.T) {
 }
 
 func TestPlainDumpLeavesOnlyWebhooksUnknown(t *testing.T) {
-	var absent []fleet.Kind
-	for _, r := range fleet.Kinds() {
-		related := slices.ContainsFunc(fleet.RelatedKinds(), func(other fleet.Resource) bool { return other.Kind == r.Kind })
-		if !related && !slices.Contains([]fleet.Kind{fleet.Nodes, fleet.Pods, fleet.Budgets, fleet.Deployments, fleet.ReplicaSets}, r.Kind) {
+	var absent []cluster.Kind
+	for _, r := range cluster.Kinds() {
+		related := slices.ContainsFunc(cluster.RelatedKinds(), func(other cluster.Resource) bool { return other.Kind == r.Kind })
+		if !related && !slices.Contains([]cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets, cluster.Deployments, cluster.ReplicaSets}, r.Kind) {
 			absent = append(absent, r.Kind)
 		}
 	}
@@ -184,8 +184,8 @@ func TestPlainDumpLeavesOnlyWebhooksUnknown(t *testing.T) {
 func TestMissingKindsNeverMislead(t *testing.T) {
 	for _, c := range slices.Concat(budgetCases(), roomCases(), localDataCases(), webhookCases(), replacementCases()) {
 		whole := Run(c.build(t)).Verdict
-		for _, r := range fleet.Kinds() {
-			if r.Kind == fleet.Nodes {
+		for _, r := range cluster.Kinds() {
+			if r.Kind == cluster.Nodes {
 				continue
 			}
 			part := c
@@ -203,9 +203,9 @@ func TestMissingKindsNeverMislead(t *testing.T) {
 func BenchmarkChecks(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		for _, fill := range []float64{0.7, 0.99} {
-			s := fleettest.Large(nodes, fill).Snapshot()
+			s := clustertest.Large(nodes, fill).Snapshot()
 			for _, a := range []v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionDrain} {
-				f := &Facts{Now: fleettest.Now(), Fleet: s, Targets: s.AllNodes(), Spec: v1alpha1.NodeRolloutSpec{Action: a}}
+				f := &Facts{Now: clustertest.Now(), Fleet: s, Targets: s.AllNodes(), Spec: v1alpha1.NodeRolloutSpec{Action: a}}
 				if a == v1alpha1.ActionDrain {
 					f.Targets = f.Targets[:nodes/4]
 				}

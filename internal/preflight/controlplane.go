@@ -4,20 +4,20 @@ import (
 	"fmt"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // smallestQuorum is the fewest members of which etcd can lose one.
 const smallestQuorum = 3
 
-func nodeOwner(n *fleet.Node) fleet.Owner {
-	return fleet.Owner{Kind: string(fleet.Nodes), Key: fleet.Key{Name: n.Name}}
+func nodeOwner(n *cluster.Node) cluster.Owner {
+	return cluster.Owner{Kind: string(cluster.Nodes), Key: cluster.Key{Name: n.Name}}
 }
 
 func controlPlane(f *Facts) []Finding {
-	var targets []*fleet.Node
+	var targets []*cluster.Node
 	for _, n := range f.Targets {
 		if n.ControlPlane {
 			targets = append(targets, n)
@@ -34,8 +34,8 @@ func controlPlane(f *Facts) []Finding {
 		}
 	}
 	pace := Finding{
-		Severity: v1alpha1.SeverityInfo, Object: refTo(nodeOwner(targets[0])), Nodes: fleet.Names(targets),
-		Message: "control-plane nodes go one at a time, and only while the others are healthy: " + nodeList(fleet.Names(targets)),
+		Severity: v1alpha1.SeverityInfo, Object: refTo(nodeOwner(targets[0])), Nodes: cluster.Names(targets),
+		Message: "control-plane nodes go one at a time, and only while the others are healthy: " + nodeList(cluster.Names(targets)),
 		Fix:     "Allow for that in the window.",
 	}
 	if len(all) < smallestQuorum && f.Spec.Action != v1alpha1.ActionDrain {
@@ -46,7 +46,7 @@ func controlPlane(f *Facts) []Finding {
 	return append(findings, pace)
 }
 
-func wipedControlPlane(f *Facts, n *fleet.Node) Finding {
+func wipedControlPlane(f *Facts, n *cluster.Node) Finding {
 	finding := Finding{
 		Severity: v1alpha1.SeverityBlock, Object: refTo(nodeOwner(n)), Nodes: []string{n.Name},
 		Message: "is a control-plane node, and its etcd data and certificates would be lost with its disk",
@@ -60,18 +60,18 @@ func wipedControlPlane(f *Facts, n *fleet.Node) Finding {
 }
 
 // unhealthyControlPlane blocks only if the rollout cannot mend the trouble itself, by beginning with that node.
-func unhealthyControlPlane(f *Facts, all, targets []*fleet.Node) []Finding {
-	var unhealthy []*fleet.Node
+func unhealthyControlPlane(f *Facts, all, targets []*cluster.Node) []Finding {
+	var unhealthy []*cluster.Node
 	for _, n := range all {
-		if rollout.ControlPlaneTrouble(n) != "" && rollout.Holder(f.Fleet, n) == nil {
+		if node.ControlPlaneTrouble(n) != "" && node.Holder(f.Fleet, n) == nil {
 			unhealthy = append(unhealthy, n)
 		}
 	}
 	var findings []Finding
 	for _, n := range unhealthy {
 		finding := Finding{
-			Severity: v1alpha1.SeverityWarn, Object: refTo(nodeOwner(n)), Nodes: fleet.Names(targets),
-			Message: rollout.ControlPlaneTrouble(n), Fix: "Repair it first: " + kubectlOn("describe", nodeOwner(n)),
+			Severity: v1alpha1.SeverityWarn, Object: refTo(nodeOwner(n)), Nodes: cluster.Names(targets),
+			Message: node.ControlPlaneTrouble(n), Fix: "Repair it first: " + kubectlOn("describe", nodeOwner(n)),
 		}
 		switch {
 		case f.Spec.Strategy.IgnoreControlPlaneHealth:

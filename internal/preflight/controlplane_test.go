@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	ft "github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func TestControlPlane(t *testing.T) {

@@ -5,22 +5,22 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // refusal is the pods on the target nodes whose evictions are refused for one cause.
 type refusal struct {
 	refusalKey
-	release budget.Release
-	pods    []*fleet.Pod
+	release pdb.Release
+	pods    []*cluster.Pod
 }
 
 type refusalKey struct {
 	// object is the first budget, or the workload if there is none.
-	object  fleet.Owner
-	verdict budget.Verdict
+	object  cluster.Owner
+	verdict pdb.Verdict
 	// detail is the operator, or the names of several budgets.
 	detail string
 	waited bool
@@ -43,16 +43,16 @@ func refusals(f *Facts) []*refusal {
 	v := f.survey()
 	var list []*refusal
 	index := map[refusalKey]*refusal{}
-	add := func(w *workload, p *fleet.Pod, waited bool) {
+	add := func(w *workload, p *cluster.Pod, waited bool) {
 		verdict, release := v.judge.Verdict(p)
-		if verdict == budget.Evictable {
+		if verdict == pdb.Evictable {
 			return
 		}
 		key := refusalKey{w.Owner, verdict, release.Operator, waited}
 		if budgets := p.Budgets(); len(budgets) > 0 {
 			key.object = budgetOwner(budgets[0])
 		}
-		if verdict == budget.SeveralBudgets {
+		if verdict == pdb.SeveralBudgets {
 			key.detail = phrase.List(budgetNames(p), 10)
 		}
 		if index[key] == nil {
@@ -61,9 +61,9 @@ func refusals(f *Facts) []*refusal {
 		}
 		index[key].pods = append(index[key].pods, p)
 	}
-	refused := func(p *fleet.Pod) bool {
+	refused := func(p *cluster.Pod) bool {
 		verdict, _ := v.judge.Verdict(p)
-		return verdict != budget.Evictable
+		return verdict != pdb.Evictable
 	}
 	for _, w := range v.workloads {
 		for _, p := range w.movingWhere(refused) {
@@ -78,7 +78,7 @@ func refusals(f *Facts) []*refusal {
 	return list
 }
 
-func budgetNames(p *fleet.Pod) []string {
+func budgetNames(p *cluster.Pod) []string {
 	var names []string
 	for _, b := range p.Budgets() {
 		names = append(names, b.Name)
@@ -91,7 +91,7 @@ func (r *refusal) finding(f *Facts) Finding {
 	case r.waited:
 		return r.with(v1alpha1.SeverityWarn, "allows no eviction of run-once pods, so the rollout will wait for "+podsOn(r.pods)+" to finish",
 			"Let the work finish first, or bound the wait with drain.waitTimeout.")
-	case r.verdict == budget.SeveralBudgets:
+	case r.verdict == pdb.SeveralBudgets:
 		return r.with(v1alpha1.SeverityBlock,
 			fmt.Sprintf("blocked for good: several budgets (%s) select %s, and the API server evicts no such pod, whatever they allow", r.detail, podsOn(r.pods)),
 			phrase.Kubectl(r.object.Namespace, append([]string{"edit", "poddisruptionbudget"}, budgetNames(r.pods[0])...)...))
@@ -101,9 +101,9 @@ func (r *refusal) finding(f *Facts) Finding {
 	b := r.pods[0].Budgets()[0]
 	st := f.survey().judge.Standing(b)
 	switch r.verdict {
-	case budget.Undecided:
+	case pdb.Undecided:
 		return r.undecided(f, st)
-	case budget.WaitingOnHealth:
+	case pdb.WaitingOnHealth:
 		return r.waitingOnHealth(f, b, st)
 	}
 	evidence := fmt.Sprintf("%s, so %s cannot be evicted", whyShut(b, st), podsOn(r.pods))
@@ -112,7 +112,7 @@ func (r *refusal) finding(f *Facts) Finding {
 	}
 	// A pod that we evicted may not have been created again yet, and its owner's replicas are not known.
 	evidence = "unless a pod is about to be replaced, " + evidence
-	if kind := fleet.Kind(r.pods[0].Workload.Kind); f.lacks(kind) {
+	if kind := cluster.Kind(r.pods[0].Workload.Kind); f.lacks(kind) {
 		return r.unknown(f, kind, evidence)
 	}
 	return r.with(v1alpha1.SeverityWarn, evidence, opening(f, b, st))
@@ -122,7 +122,7 @@ func (r *refusal) with(severity v1alpha1.Severity, message, fix string) Finding 
 	return findingOn(r.object, r.pods, severity, message, fix)
 }
 
-func (r *refusal) unknown(f *Facts, kind fleet.Kind, question string) Finding {
+func (r *refusal) unknown(f *Facts, kind cluster.Kind, question string) Finding {
 	gap := f.Fleet.Gaps[kind]
 	finding := r.with(v1alpha1.SeverityUnknown, question+": "+gap.Reason, gap.Fix)
 	finding.Source = gap.Source
@@ -132,13 +132,13 @@ func (r *refusal) unknown(f *Facts, kind fleet.Kind, question string) Finding {
 func (r *refusal) byOperator(f *Facts) Finding {
 	release, pods := r.release, podsOn(r.pods)
 	switch r.verdict {
-	case budget.Undecided:
+	case pdb.Undecided:
 		return r.unknown(f, release.Lacks, fmt.Sprintf("cannot tell whether %s will release %s", release.Operator, pods))
-	case budget.ExpectedToRelease:
+	case pdb.ExpectedToRelease:
 		return r.with(v1alpha1.SeverityWarn, fmt.Sprintf("%s is expected to release %s once %s: %s", release.Operator, pods, release.Trigger, release.Evidence), release.Fix)
 	}
 	how := "blocked now"
-	if r.verdict == budget.BlockedForGood {
+	if r.verdict == pdb.BlockedForGood {
 		how = "blocked for good"
 	}
 	finding := r.with(v1alpha1.SeverityBlock, fmt.Sprintf("%s: %s will not release %s, since %s", how, release.Operator, pods, release.Evidence), release.Fix)
@@ -149,9 +149,9 @@ func (r *refusal) byOperator(f *Facts) Finding {
 	return finding
 }
 
-func (r *refusal) undecided(f *Facts, st *budget.Standing) Finding {
+func (r *refusal) undecided(f *Facts, st *pdb.Standing) Finding {
 	question := "has no current status, and cannot be recounted for " + podsOn(r.pods)
-	for _, kind := range []fleet.Kind{fleet.Kind(st.Unseen.Kind), fleet.Pods} {
+	for _, kind := range []cluster.Kind{cluster.Kind(st.Unseen.Kind), cluster.Pods} {
 		if f.lacks(kind) {
 			return r.unknown(f, kind, question)
 		}
@@ -159,14 +159,14 @@ func (r *refusal) undecided(f *Facts, st *budget.Standing) Finding {
 	return r.with(v1alpha1.SeverityUnknown, fmt.Sprintf("%s: the replicas of %s are not known", question, st.Unseen), kubectlOn("describe", r.object))
 }
 
-func specOf(b *fleet.Budget) string {
+func specOf(b *cluster.Budget) string {
 	if b.MaxUnavailable != nil {
 		return "maxUnavailable " + b.MaxUnavailable.String()
 	}
 	return "minAvailable " + b.MinAvailable.String()
 }
 
-func whyShut(b *fleet.Budget, st *budget.Standing) string {
+func whyShut(b *cluster.Budget, st *pdb.Standing) string {
 	switch {
 	case st.SyncFailure != "":
 		return "it cannot be counted (" + st.SyncFailure + ")"
@@ -174,18 +174,18 @@ func whyShut(b *fleet.Budget, st *budget.Standing) string {
 		return "it sets neither minAvailable nor maxUnavailable"
 	case st.Expected == 0:
 		return specOf(b) + " is measured against replicas, and no owner of its pods has any"
-	case st.Ceiling < st.Expected && budget.ByReplicas(b):
+	case st.Ceiling < st.Expected && pdb.ByReplicas(b):
 		return fmt.Sprintf("%s needs %d of its owners' %d replicas, and it selects only %d", specOf(b), st.Desired, st.Expected, st.Ceiling)
 	}
 	return fmt.Sprintf("%s needs %s and there are at most %d", specOf(b), phrase.Count(st.Desired, "healthy pod"), st.Ceiling)
 }
 
 // opening returns the smallest change that lets one pod go.
-func opening(f *Facts, b *fleet.Budget, st *budget.Standing) string {
+func opening(f *Facts, b *cluster.Budget, st *pdb.Standing) string {
 	if b.Owner.Kind != "" {
 		return fmt.Sprintf("Let it allow an eviction through %s, which would undo an edit.", b.Owner)
 	}
-	var owners []fleet.Owner
+	var owners []cluster.Owner
 	scalable, pods := true, 0
 	for p := range b.Pods() {
 		if p.Finished() || p.Terminating() {
@@ -199,10 +199,10 @@ func opening(f *Facts, b *fleet.Budget, st *budget.Standing) string {
 		scalable = scalable && known && !p.Daemon()
 	}
 	switch {
-	case !scalable || st.SyncFailure != "" || budget.ByReplicas(b) && st.Ceiling < st.Expected:
+	case !scalable || st.SyncFailure != "" || pdb.ByReplicas(b) && st.Ceiling < st.Expected:
 		// Only a number works where replicas cannot be counted.
 		return mergePatch(budgetOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(pods-1, 0)))
-	case len(owners) == 1 && pods == 1 && st.Desired == 1 && !budget.ByReplicas(b) && owners[0].Kind == string(fleet.Deployments) &&
+	case len(owners) == 1 && pods == 1 && st.Desired == 1 && !pdb.ByReplicas(b) && owners[0].Kind == string(cluster.Deployments) &&
 		f.editable(owners[0]) && f.Fleet.Workloads[owners[0]].Replicas == 1:
 		// Loosening the budget would let the only replica go.
 		return f.scaleTo(owners[0], 2)

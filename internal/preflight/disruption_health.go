@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 const (
@@ -23,12 +23,12 @@ const (
 // shortfall is why a budget has too few healthy pods.
 type shortfall struct {
 	// lasting pods are unhealthy with no end in sight; passing ones are on their way in or out.
-	lasting, passing []*fleet.Pod
+	lasting, passing []*cluster.Pod
 	// missing counts replicas that have no pod.
 	missing int
 }
 
-func (r *refusal) waitingOnHealth(f *Facts, b *fleet.Budget, st *budget.Standing) Finding {
+func (r *refusal) waitingOnHealth(f *Facts, b *cluster.Budget, st *pdb.Standing) Finding {
 	s := shortfallOf(f, b, st)
 	counts := fmt.Sprintf("%s needs %s and has %d", specOf(b), phrase.Count(st.Desired, "healthy pod"), st.Healthy)
 	if (f.Started || len(s.passing) > 0) && st.Ceiling-len(s.lasting)-s.missing > st.Desired {
@@ -41,21 +41,21 @@ func (r *refusal) waitingOnHealth(f *Facts, b *fleet.Budget, st *budget.Standing
 	message, fix := "blocked now by unhealthy pods: "+counts, kubectlOn("describe", r.object)
 	if len(s.lasting) > 0 {
 		message += "; not Ready: " + conditionsOf(f, s.lasting)
-		fix = kubectlOn("describe", fleet.Owner{Kind: string(fleet.Pods), Key: s.lasting[0].Key})
+		fix = kubectlOn("describe", cluster.Owner{Kind: string(cluster.Pods), Key: s.lasting[0].Key})
 	}
 	if s.missing > 0 {
 		message += "; " + phrase.Count(s.missing, "replica") + " missing"
 	}
 	message += "; " + podsOn(r.pods) + " cannot be evicted"
-	if slices.ContainsFunc(r.pods, func(p *fleet.Pod) bool { return !p.Ready }) {
+	if slices.ContainsFunc(r.pods, func(p *cluster.Pod) bool { return !p.Ready }) {
 		message += ", though unhealthyPodEvictionPolicy: AlwaysAllow would let go those that are not Ready"
 		fix = mergePatch(r.object, `{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`)
 	}
 	return r.with(v1alpha1.SeverityBlock, message, fix)
 }
 
-func shortfallOf(f *Facts, b *fleet.Budget, st *budget.Standing) shortfall {
-	pods := slices.SortedFunc(b.Pods(), func(p, q *fleet.Pod) int { return p.Compare(q.Key) })
+func shortfallOf(f *Facts, b *cluster.Budget, st *pdb.Standing) shortfall {
+	pods := slices.SortedFunc(b.Pods(), func(p, q *cluster.Pod) int { return p.Compare(q.Key) })
 	oldest := f.Now
 	for _, p := range pods {
 		if !p.Created.IsZero() && p.Created.Before(oldest) {
@@ -84,7 +84,7 @@ func shortfallOf(f *Facts, b *fleet.Budget, st *budget.Standing) shortfall {
 }
 
 // ownDoing reports whether the rollout may be why the pod is not healthy.
-func (f *Facts) ownDoing(p *fleet.Pod) bool {
+func (f *Facts) ownDoing(p *cluster.Pod) bool {
 	if !f.Started {
 		return false
 	}
@@ -99,7 +99,7 @@ func (f *Facts) ownDoing(p *fleet.Pod) bool {
 	return !p.Created.Before(began) || !failing(p) && (p.Phase == corev1.PodPending || !p.ReadyChanged.Before(began))
 }
 
-func justReplaced(f *Facts, p *fleet.Pod, oldest time.Time) bool {
+func justReplaced(f *Facts, p *cluster.Pod, oldest time.Time) bool {
 	if p.Terminating() {
 		return !f.overdue(p)
 	}
@@ -108,20 +108,20 @@ func justReplaced(f *Facts, p *fleet.Pod, oldest time.Time) bool {
 
 // curedByDrain reports whether the pod is on a target that is down. Such nodes go first, so holding
 // the rollout for the pod would hold its cure.
-func (f *Facts) curedByDrain(p *fleet.Pod) bool {
+func (f *Facts) curedByDrain(p *cluster.Pod) bool {
 	v := f.survey()
 	if n := f.Fleet.Nodes[p.Node]; n == nil || n.Ready || !v.targets[p.Node] {
 		return false
 	}
 	verdict, _ := v.judge.Verdict(p)
-	return verdict == budget.Evictable
+	return verdict == pdb.Evictable
 }
 
-func failing(p *fleet.Pod) bool {
+func failing(p *cluster.Pod) bool {
 	return p.Problem != "" && p.Problem != "ContainerCreating" && p.Problem != "PodInitializing"
 }
 
-func conditionsOf(f *Facts, pods []*fleet.Pod) string {
+func conditionsOf(f *Facts, pods []*cluster.Pod) string {
 	names := make([]string, len(pods))
 	for i, p := range pods[:min(len(pods), maxNamed)] {
 		switch n := f.Fleet.Nodes[p.Node]; {

@@ -12,42 +12,44 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func budgetCases() []clusterCase {
 	web := deployed("web", "abz").and(budgetOver("web", "max 1"))
 	third := func(node string, changes ...func(*corev1.Pod)) scene {
-		return web.and(fleettest.Pod("web", "2", node, changes...))
+		return web.and(clustertest.Pod("web", "2", node, changes...))
 	}
 	second := budgetOver("web", "min 0")
 	second.Name = "also"
-	job := func(id, node string) *corev1.Pod { return fleettest.Pod("batch", id, node, fleettest.OwnedBy("Job")) }
+	job := func(id, node string) *corev1.Pod {
+		return clustertest.Pod("batch", id, node, clustertest.OwnedBy("Job"))
+	}
 	instance := func(id, node, role string) *corev1.Pod {
-		return fleettest.Pod("pg", id, node, fleettest.OwnedBy("Cluster"), func(p *corev1.Pod) {
+		return clustertest.Pod("pg", id, node, clustertest.OwnedBy("Cluster"), func(p *corev1.Pod) {
 			p.Labels["cnpg.io/cluster"], p.Labels["cnpg.io/instanceRole"] = "pg", role
 		})
 	}
 	primary := budgetOver("pg", "min 1")
 	primary.Spec.Selector.MatchLabels["cnpg.io/instanceRole"] = "primary"
-	vm := scene{fleettest.Pod("vm", "0", "a", fleettest.OwnedBy("VirtualMachineInstance"), func(p *corev1.Pod) {
+	vm := scene{clustertest.Pod("vm", "0", "a", clustertest.OwnedBy("VirtualMachineInstance"), func(p *corev1.Pod) {
 		p.Labels["kubevirt.io"], p.Spec.NodeSelector = "virt-launcher", map[string]string{corev1.LabelHostname: "a"}
 	})}.and(hookOn("virt-launcher-eviction-interceptor.kubevirt.io", "pods/eviction")...).and(deployed("hook", "z")...)
-	custom := scene{fleettest.Pod("kv", "0", "a", fleettest.OwnedBy("Store")), fleettest.Pod("kv", "1", "b", fleettest.OwnedBy("Store"))}
+	custom := scene{clustertest.Pod("kv", "0", "a", clustertest.OwnedBy("Store")), clustertest.Pod("kv", "1", "b", clustertest.OwnedBy("Store"))}
 	owned := budgetOver("kv", "min 2")
 	owned.OwnerReferences = []metav1.OwnerReference{{Kind: "Store", Name: "kv", Controller: new(true)}}
 	const block, warn = "Block PodDisruptionBudget web [a b]", "Warn PodDisruptionBudget web [a b]"
 
 	return []clusterCase{
 		{"open", web, nil, nil},
-		{"shut", deployed("web", "abz").and(fleettest.Budget("web", 3, "0")), nil, finds(block + "|blocked for good|maxUnavailable 0|web-0 on a and web-1 on b")},
+		{"shut", deployed("web", "abz").and(clustertest.Budget("web", 3, "0")), nil, finds(block + "|blocked for good|maxUnavailable 0|web-0 on a and web-1 on b")},
 		{"shut on another pool", deployed("web", "zz").and(budgetOver("web", "max 0")), nil, nil},
-		{"over DaemonSet pods", scene{fleettest.Pod("logs", "0", "a", fleettest.OwnedBy("DaemonSet")), budgetOver("logs", "max 0")}, nil, nil},
+		{"over DaemonSet pods", scene{clustertest.Pod("logs", "0", "a", clustertest.OwnedBy("DaemonSet")), budgetOver("logs", "max 0")}, nil, nil},
 		{"over one replica", deployed("web", "a").and(budgetOver("web", "min 1")), nil, finds("Block|kubectl -n shop scale deployment web --replicas=2")},
 		{"rounded up", web.and(budgetOver("web", "min 67%")), nil, finds(block + "|needs 3 healthy pods")},
 		{"with no limit", web.and(budgetOver("web", "")), nil, finds(block + "|neither")},
-		{"over bare pods", scene{fleettest.Pod("web", "0", "a", ownerless), fleettest.Pod("web", "1", "b", ownerless), budgetOver("web", "max 1")}, nil, finds(block + "|no owner")},
+		{"over bare pods", scene{clustertest.Pod("web", "0", "a", ownerless), clustertest.Pod("web", "1", "b", ownerless), budgetOver("web", "max 1")}, nil, finds(block + "|no owner")},
 		{"of an operator", custom.and(owned), nil, finds("Block|through Store shop/kv")},
 		{"twice", web.and(second), nil, finds("Block PodDisruptionBudget also [a b]|also and web")},
 		{"forced", web.and(budgetOver("web", "max 0")), given(func(f *Facts) { f.Spec.Drain.Force = true }), finds(warn + "|drain.force")},
@@ -59,14 +61,14 @@ func budgetCases() []clusterCase {
 		{"with a new replacement", third("z", notReady, aged(time.Minute)), nil, finds(warn + "|busy|web-2")},
 		{"with a new replacement that crashes", third("z", crashing, aged(time.Minute)), nil, finds(block)},
 		{"with a slow replacement", third("z", notReady, aged(time.Hour)), nil, finds(block)},
-		{"with pods that are all new", deployed("web", "abz", aged(time.Minute)).and(budgetOver("web", "max 1"), fleettest.Pod("web", "2", "z", notReady, aged(time.Minute))), nil, finds(block)},
+		{"with pods that are all new", deployed("web", "abz", aged(time.Minute)).and(budgetOver("web", "max 1"), clustertest.Pod("web", "2", "z", notReady, aged(time.Minute))), nil, finds(block)},
 		{"with a pod on its way out", third("z", dueAgo(0)), nil, finds(warn + "|web-2 (terminating)")},
-		{"with a pod on a target that is down", third("c", notReady).and(fleettest.Node("c", fleettest.NotReady)), nil, finds(warn + "|its node c is down")},
+		{"with a pod on a target that is down", third("c", notReady).and(clustertest.Node("c", clustertest.NotReady)), nil, finds(warn + "|its node c is down")},
 
 		{"under way, starting", third("z", notReady, aged(50*time.Minute)), given(underWay), finds(warn)},
 		{"under way, pending", third(""), given(underWay), finds(warn + "|not scheduled")},
 		{"under way, terminating", third("z", dueAgo(time.Hour)), given(underWay), finds(warn)},
-		{"under way, on our node", third("z", crashing).and(fleettest.Node("z", inOtherPool, inFlight)), given(underWay), finds(warn)},
+		{"under way, on our node", third("z", crashing).and(clustertest.Node("z", inOtherPool, inFlight)), given(underWay), finds(warn)},
 		{"under way, not yet replaced", slices.Delete(slices.Clone(web), 4, 5).and(budgetOver("web", "min 2")), given(underWay), finds(warn)},
 		{"under way, not yet replaced by an operator", custom.and(budgetOver("kv", "min 2")), given(underWay), finds("Warn")},
 		{"under way, crashing since before", third("z", crashing), given(underWay), finds(block)},
@@ -79,7 +81,7 @@ func budgetCases() []clusterCase {
 		{"not released", scene{instance("0", "a", "primary"), primary}, nil, finds("Block PodDisruptionBudget pg [a]|for good|one instance")},
 		{"under way, standby moving", scene{instance("0", "a", "primary"), primary}, given(underWay), finds("Warn")},
 		{"with no budget at all", vm, nil, finds("Block VirtualMachineInstance vm [a]|KubeVirt will not release")},
-		{"unread", scene{}, given(unread(fleet.Budgets)), finds("Unknown|the dump has no PodDisruptionBudget")},
+		{"unread", scene{}, given(unread(cluster.Budgets)), finds("Unknown|the dump has no PodDisruptionBudget")},
 	}
 }
 

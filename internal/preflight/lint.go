@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
 const spreadAdvice = "Add a topologySpreadConstraint on kubernetes.io/hostname to its pod template."
 
 // lint reports each of the workloads that has an evicted pod with the flaw.
-func lint(workloads []*workload, severity v1alpha1.Severity, flawed func(*workload) []*fleet.Pod, words func(*workload) (message, fix string)) []Finding {
+func lint(workloads []*workload, severity v1alpha1.Severity, flawed func(*workload) []*cluster.Pod, words func(*workload) (message, fix string)) []Finding {
 	var findings []Finding
 	for _, w := range workloads {
 		if pods := flawed(w); len(pods) > 0 {
@@ -30,20 +30,20 @@ func lint(workloads []*workload, severity v1alpha1.Severity, flawed func(*worklo
 }
 
 // byShape finds the evicted pods that have a flaw of their shape.
-func byShape(flawed func(*workload, *fleet.Shape) bool) func(*workload) []*fleet.Pod {
-	return func(w *workload) []*fleet.Pod {
-		return w.shaped(w.moving, func(s *fleet.Shape) bool { return flawed(w, s) })
+func byShape(flawed func(*workload, *cluster.Shape) bool) func(*workload) []*cluster.Pod {
+	return func(w *workload) []*cluster.Pod {
+		return w.shaped(w.moving, func(s *cluster.Shape) bool { return flawed(w, s) })
 	}
 }
 
 func noBudgets(f *Facts) []Finding {
-	if f.lacks(fleet.Budgets) {
+	if f.lacks(cluster.Budgets) {
 		return nil
 	}
 	var findings []Finding
 	ledger := f.survey().ledger
 	for _, w := range f.survey().services() {
-		pods := w.movingWhere(func(p *fleet.Pod) bool { return w.replicas > 1 && len(p.Budgets()) == 0 })
+		pods := w.movingWhere(func(p *cluster.Pod) bool { return w.replicas > 1 && len(p.Budgets()) == 0 })
 		if len(pods) == 0 {
 			continue
 		}
@@ -79,7 +79,7 @@ func selectorFor(f *Facts, w *workload) string {
 		return ""
 	}
 	for g := range f.Fleet.Matching(w.Namespace, labels.SelectorFromValidatedSet(set)) {
-		if slices.ContainsFunc(g.Pods, func(p *fleet.Pod) bool { return p.Workload != w.Owner }) {
+		if slices.ContainsFunc(g.Pods, func(p *cluster.Pod) bool { return p.Workload != w.Owner }) {
 			return ""
 		}
 	}
@@ -87,13 +87,13 @@ func selectorFor(f *Facts, w *workload) string {
 }
 
 func unusedBudgets(f *Facts) []Finding {
-	if f.lacks(fleet.Pods) {
+	if f.lacks(cluster.Pods) {
 		return nil
 	}
 	// A snapshot has no pod templates, so a budget is paired with a workload scaled to zero by name.
 	idle := map[string][]string{}
 	for owner, w := range f.Fleet.Workloads {
-		if w.Replicas == 0 && (owner.Kind == string(fleet.Deployments) || owner.Kind == string(fleet.StatefulSets)) {
+		if w.Replicas == 0 && (owner.Kind == string(cluster.Deployments) || owner.Kind == string(cluster.StatefulSets)) {
 			idle[owner.Namespace] = append(idle[owner.Namespace], owner.Name)
 		}
 	}
@@ -114,7 +114,7 @@ func unusedBudgets(f *Facts) []Finding {
 
 func readinessProbes(f *Facts) []Finding {
 	return lint(f.survey().services(), v1alpha1.SeverityInfo,
-		byShape(func(_ *workload, s *fleet.Shape) bool { return !s.Probed }),
+		byShape(func(_ *workload, s *cluster.Shape) bool { return !s.Probed }),
 		func(*workload) (string, string) {
 			return "has no readiness probe, so a replacement counts as healthy before it serves", "Add a readinessProbe to its pod template."
 		})
@@ -122,7 +122,7 @@ func readinessProbes(f *Facts) []Finding {
 
 func noSpread(f *Facts) []Finding {
 	return lint(f.survey().services(), v1alpha1.SeverityInfo,
-		byShape(func(w *workload, s *fleet.Shape) bool {
+		byShape(func(w *workload, s *cluster.Shape) bool {
 			return w.replicas > 1 && len(s.Spread)+len(s.HostPorts) == 0 && (s.Affinity == nil || s.Affinity.PodAntiAffinity == nil)
 		}),
 		func(*workload) (string, string) {
@@ -132,7 +132,7 @@ func noSpread(f *Facts) []Finding {
 
 func gracePeriods(f *Facts) []Finding {
 	return lint(f.survey().evicted(), v1alpha1.SeverityWarn,
-		byShape(func(_ *workload, s *fleet.Shape) bool { return s.Grace == 0 }),
+		byShape(func(_ *workload, s *cluster.Shape) bool { return s.Grace == 0 }),
 		func(w *workload) (string, string) {
 			fix := "Raise terminationGracePeriodSeconds."
 			if f.editable(w.Owner) {
@@ -144,7 +144,9 @@ func gracePeriods(f *Facts) []Finding {
 
 func cordonTolerations(f *Facts) []Finding {
 	return lint(f.survey().evicted(), v1alpha1.SeverityInfo,
-		byShape(func(w *workload, s *fleet.Shape) bool { return !s.Bare() && s.ToleratesCordon() && !w.ownController() }),
+		byShape(func(w *workload, s *cluster.Shape) bool {
+			return !s.Bare() && s.ToleratesCordon() && !w.ownController()
+		}),
 		func(*workload) (string, string) {
 			return "tolerates a cordon, so its replacement may land on the same node; it is evicted last and once, and one that lands again goes down with the node, within its budget", "Tolerate only the taints that it needs."
 		})
@@ -153,7 +155,7 @@ func cordonTolerations(f *Facts) []Finding {
 // runtimeSockets covers DaemonSets too: they are the usual users, and a new image can break them.
 func runtimeSockets(f *Facts) []Finding {
 	var findings []Finding
-	mounts := func(s *fleet.Shape) bool { return s.RuntimeSocket != "" }
+	mounts := func(s *cluster.Shape) bool { return s.RuntimeSocket != "" }
 	for _, w := range f.survey().workloads {
 		pods := slices.Concat(w.shaped(w.moving, mounts), w.shaped(w.waited, mounts), w.shaped(w.staying, mounts))
 		if len(pods) == 0 {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -21,14 +21,14 @@ func localData(f *Facts) []Finding {
 	var findings []Finding
 	claims, reported := false, map[string]bool{}
 	for _, w := range f.survey().workloads {
-		var pods []*fleet.Pod
+		var pods []*cluster.Pod
 		if w.claims && f.wipesDisks() {
 			pods = slices.Concat(w.moving, w.waited, w.leaving, w.staying)
 		} else if w.claims {
 			pods = w.moving
 		}
 		var volumes []string
-		bound := podsWhere(pods, func(p *fleet.Pod) bool {
+		bound := podsWhere(pods, func(p *cluster.Pod) bool {
 			claims = claims || hasClaims(p)
 			own := nodeBoundVolumes(f, p)
 			for _, name := range own {
@@ -45,7 +45,7 @@ func localData(f *Facts) []Finding {
 		findings = append(findings, idleVolumes(f, reported)...)
 	}
 	if claims || f.wipesDisks() {
-		for _, unknown := range f.lacking(fleet.Claims, fleet.Volumes) {
+		for _, unknown := range f.lacking(cluster.Claims, cluster.Volumes) {
 			unknown.Advisory = !f.wipesDisks() || f.Spec.AllowDataLoss
 			findings = append(findings, unknown)
 		}
@@ -56,12 +56,12 @@ func localData(f *Facts) []Finding {
 // hostPaths blocks on data that would be wiped, and notes any other host path that a pod leaves behind.
 func hostPaths(f *Facts, w *workload) []Finding {
 	if f.wipesDisks() {
-		keeps := func(s *fleet.Shape) bool { return s.HostData != "" }
+		keeps := func(s *cluster.Shape) bool { return s.HostData != "" }
 		if pods := slices.Concat(w.shaped(w.moving, keeps), w.shaped(w.waited, keeps), w.shaped(w.leaving, keeps), w.shaped(w.staying, keeps)); len(pods) > 0 {
 			return []Finding{nodeBoundFinding(f, w.Owner, nodesOf(pods), fmt.Sprintf("%s keeps data in the host path %s", podsOn(pods), pods[0].HostData))}
 		}
 	}
-	pods := w.shaped(w.moving, func(s *fleet.Shape) bool { return s.HostPath != "" })
+	pods := w.shaped(w.moving, func(s *cluster.Shape) bool { return s.HostPath != "" })
 	if len(pods) == 0 {
 		return nil
 	}
@@ -78,7 +78,7 @@ func volumeList(names []string) string {
 	return "the node-bound volumes " + phrase.List(names, maxNamed)
 }
 
-func nodeBoundVolumes(f *Facts, p *fleet.Pod) []string {
+func nodeBoundVolumes(f *Facts, p *cluster.Pod) []string {
 	var names []string
 	for _, v := range f.Fleet.VolumesOf(p) {
 		if v.NodeBound {
@@ -88,7 +88,7 @@ func nodeBoundVolumes(f *Facts, p *fleet.Pod) []string {
 	return names
 }
 
-func nodeBoundFinding(f *Facts, object fleet.Owner, nodes []string, evidence string) Finding {
+func nodeBoundFinding(f *Facts, object cluster.Owner, nodes []string, evidence string) Finding {
 	finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(object), Nodes: nodes, Fix: "Copy the data elsewhere first."}
 	switch {
 	case !f.wipesDisks():
@@ -106,14 +106,14 @@ func nodeBoundFinding(f *Facts, object fleet.Owner, nodes []string, evidence str
 // a StatefulSet scaled to zero.
 func idleVolumes(f *Facts, reported map[string]bool) []Finding {
 	var findings []Finding
-	index := targetIndex{f.Targets, map[string]map[string][]*fleet.Node{}}
-	for _, claim := range slices.SortedFunc(maps.Keys(f.Fleet.Claims), fleet.Key.Compare) {
+	index := targetIndex{f.Targets, map[string]map[string][]*cluster.Node{}}
+	for _, claim := range slices.SortedFunc(maps.Keys(f.Fleet.Claims), cluster.Key.Compare) {
 		v := f.Fleet.Volumes[f.Fleet.Claims[claim]]
 		if v == nil || !v.NodeBound || v.Affinity == nil || reported[v.Name] || f.Fleet.Ephemeral(claim) {
 			continue
 		}
 		if nodes := index.reachedBy(v.Affinity); len(nodes) > 0 {
-			findings = append(findings, nodeBoundFinding(f, fleet.Owner{Kind: string(fleet.Claims), Key: claim}, nodes,
+			findings = append(findings, nodeBoundFinding(f, cluster.Owner{Kind: string(cluster.Claims), Key: claim}, nodes,
 				fmt.Sprintf("keeps data on %s in %s", phrase.List(nodes, maxNamed), volumeList([]string{v.Name}))))
 		}
 	}
@@ -122,20 +122,20 @@ func idleVolumes(f *Facts, reported map[string]bool) []Finding {
 
 // targetIndex finds target nodes by label, without trying every volume on every node.
 type targetIndex struct {
-	nodes []*fleet.Node
-	byKey map[string]map[string][]*fleet.Node
+	nodes []*cluster.Node
+	byKey map[string]map[string][]*cluster.Node
 }
 
-func labelOrName(n *fleet.Node, key string) string {
+func labelOrName(n *cluster.Node, key string) string {
 	if key == nodeNameField {
 		return n.Name
 	}
 	return n.Labels[key]
 }
 
-func (x targetIndex) with(key string, values []string) []*fleet.Node {
+func (x targetIndex) with(key string, values []string) []*cluster.Node {
 	if x.byKey[key] == nil {
-		x.byKey[key] = map[string][]*fleet.Node{}
+		x.byKey[key] = map[string][]*cluster.Node{}
 		for _, n := range x.nodes {
 			x.byKey[key][labelOrName(n, key)] = append(x.byKey[key][labelOrName(n, key)], n)
 		}
@@ -143,7 +143,7 @@ func (x targetIndex) with(key string, values []string) []*fleet.Node {
 	if len(values) == 1 {
 		return x.byKey[key][values[0]]
 	}
-	var nodes []*fleet.Node
+	var nodes []*cluster.Node
 	for _, value := range values {
 		nodes = append(nodes, x.byKey[key][value]...)
 	}
@@ -154,7 +154,7 @@ func (x targetIndex) with(key string, values []string) []*fleet.Node {
 func (x targetIndex) reachedBy(selector *corev1.NodeSelector) []string {
 	var names []string
 	for _, term := range selector.NodeSelectorTerms {
-		var narrowest []*fleet.Node
+		var narrowest []*cluster.Node
 		found := false
 		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
 			if r.Operator != corev1.NodeSelectorOpIn {
@@ -164,7 +164,7 @@ func (x targetIndex) reachedBy(selector *corev1.NodeSelector) []string {
 				narrowest, found = nodes, true
 			}
 		}
-		names = append(names, fleet.Names(narrowest)...)
+		names = append(names, cluster.Names(narrowest)...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/marks"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
 )
 
 // localTraffic finds the Services that their load balancers reach through one target alone.
@@ -13,9 +13,9 @@ func localTraffic(f *Facts) []Finding {
 	var findings []Finding
 	for _, key := range f.Fleet.LocalServices() {
 		backends, _ := f.Fleet.Backends(key)
-		reached := podsWhere(backends, func(p *fleet.Pod) bool {
+		reached := podsWhere(backends, func(p *cluster.Pod) bool {
 			n := f.Fleet.Nodes[p.Node]
-			return n != nil && n.Ready && (!marks.OutOfLoadBalancers(n) || marks.OwnsExclusion(n))
+			return n != nil && n.Ready && (!cordon.OutOfLoadBalancers(n) || cordon.OwnsExclusion(n))
 		})
 		nodes := nodesOf(reached)
 		if len(nodes) != 1 || !f.survey().targets[nodes[0]] {
@@ -23,7 +23,7 @@ func localTraffic(f *Facts) []Finding {
 		}
 		findings = append(findings, Finding{
 			Severity: v1alpha1.SeverityWarn, Nodes: nodes, Fix: "Run its pods on at least two nodes.",
-			Object: v1alpha1.ObjectRef{APIVersion: "v1", Kind: string(fleet.Services), Namespace: key.Namespace, Name: key.Name},
+			Object: v1alpha1.ObjectRef{APIVersion: "v1", Kind: string(cluster.Services), Namespace: key.Namespace, Name: key.Name},
 			Message: fmt.Sprintf("has externalTrafficPolicy: Local, and its load balancer reaches only %s, so that node stays in load balancers until a backend is Ready on another",
 				podsOn(reached)),
 		})

@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // The checks on what an eviction destroys.
@@ -16,11 +16,11 @@ import (
 func barePods(f *Facts) []Finding {
 	var findings []Finding
 	for _, w := range f.survey().evicted() {
-		if p := w.moving[0]; rollout.LostIfEvicted(f.Fleet, p) {
+		if p := w.moving[0]; node.LostIfEvicted(f.Fleet, p) {
 			findings = append(findings, findingOn(w.Owner, w.moving, v1alpha1.SeverityBlock,
 				fmt.Sprintf("has no controller, so nothing would replace it once it is evicted from %s; delete it, "+
 					"have the rollout wait for it with the annotation %s, or consent to its loss", p.Node, v1alpha1.DoNotDisruptAnnotation),
-				annotatePod(p, fleet.SafeToEvict+"=true")))
+				annotatePod(p, cluster.SafeToEvict+"=true")))
 		}
 	}
 	return findings
@@ -30,7 +30,7 @@ func barePods(f *Facts) []Finding {
 func runningJobs(f *Facts) []Finding {
 	var findings []Finding
 	for _, w := range f.survey().evicted() {
-		pods := w.shaped(w.moving, func(s *fleet.Shape) bool { return s.RunOnce && !s.Bare() })
+		pods := w.shaped(w.moving, func(s *cluster.Shape) bool { return s.RunOnce && !s.Bare() })
 		// The Jobs of users' own checks start again at no cost.
 		if len(pods) == 0 || w.Namespace == v1alpha1.ChecksNamespace {
 			continue
@@ -46,14 +46,14 @@ func runningJobs(f *Facts) []Finding {
 	return findings
 }
 
-func annotatePod(p *fleet.Pod, annotation string) string {
-	return kubectlOn("annotate", fleet.Owner{Kind: string(fleet.Pods), Key: p.Key}, "--overwrite", annotation)
+func annotatePod(p *cluster.Pod, annotation string) string {
+	return kubectlOn("annotate", cluster.Owner{Kind: string(cluster.Pods), Key: p.Key}, "--overwrite", annotation)
 }
 
 func emptyDirs(f *Facts) []Finding {
 	var findings []Finding
 	for _, w := range f.survey().evicted() {
-		pods := w.shaped(w.moving, func(s *fleet.Shape) bool { return s.EmptyDir != "" })
+		pods := w.shaped(w.moving, func(s *cluster.Shape) bool { return s.EmptyDir != "" })
 		if len(pods) == 0 {
 			continue
 		}

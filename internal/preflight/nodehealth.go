@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // nodeHealth covers the targets' whole pools, since any node of theirs that is down takes a slot.
@@ -16,10 +16,10 @@ func nodeHealth(f *Facts) []Finding {
 	findings := leftOut(f)
 	targets := f.survey().targets
 	for _, pool := range poolsWithTargets(f) {
-		if !slices.ContainsFunc(pool, func(n *fleet.Node) bool { return targets[n.Name] }) {
+		if !slices.ContainsFunc(pool, func(n *cluster.Node) bool { return targets[n.Name] }) {
 			continue
 		}
-		pool = slices.DeleteFunc(pool, func(n *fleet.Node) bool {
+		pool = slices.DeleteFunc(pool, func(n *cluster.Node) bool {
 			state := f.Fleet.States[n.Name]
 			return n.Excluded != "" && !n.Quarantined() || n.Cordoned && n.UID != "" && state != nil && state.Spec.DrainedNodeUID == n.UID
 		})
@@ -29,13 +29,13 @@ func nodeHealth(f *Facts) []Finding {
 			if len(troubles) == 0 || f.ownNode(n) || n.Available() && !targets[n.Name] {
 				continue
 			}
-			node := nodeOwner(n)
-			finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(node), Message: strings.Join(troubles, ", "), Fix: kubectlOn("describe", node)}
+			subject := nodeOwner(n)
+			finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(subject), Message: strings.Join(troubles, ", "), Fix: kubectlOn("describe", subject)}
 			if !n.Available() {
 				finding.Message += fmt.Sprintf("; while it is out of service it takes one of the rollout's %s", phrase.Count(slots, "slot"))
 			}
 			if n.Quarantined() {
-				finding.Fix = "Repair it, and then run " + rollout.ReleaseCommand(n.Name)
+				finding.Fix = "Repair it, and then run " + node.ReleaseCommand(n.Name)
 			}
 			if targets[n.Name] {
 				finding.Nodes = []string{n.Name}
@@ -57,13 +57,13 @@ func leftOut(f *Facts) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Severity: v1alpha1.SeverityInfo, Object: v1alpha1.ObjectRef{APIVersion: "v1", Kind: string(fleet.Nodes)},
+		Severity: v1alpha1.SeverityInfo, Object: v1alpha1.ObjectRef{APIVersion: "v1", Kind: string(cluster.Nodes)},
 		Message: "left out " + nodes + ": such nodes are no targets, take no slot and block no version",
 		Fix:     "Nothing, unless a deallocated machine needs the change: start it first.",
 	}}
 }
 
-func troublesOf(n *fleet.Node) []string {
+func troublesOf(n *cluster.Node) []string {
 	var troubles []string
 	if !n.Ready {
 		troubles = append(troubles, "is not Ready")

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
 // SourceCluster is the source of findings on a live cluster.
@@ -29,9 +29,9 @@ type Facts struct {
 	// Source is SourceCluster or the name of a dump. Findings that give no source get it.
 	Source string
 	// Fleet is nil when only manifests are checked.
-	Fleet *fleet.Snapshot
+	Fleet *cluster.Snapshot
 	// Targets are the nodes that the rollout has still to start, by name.
-	Targets []*fleet.Node
+	Targets []*cluster.Node
 	// Spec is the rollout. With no action, the cluster is judged as for a Restart, but nothing need be installed.
 	Spec v1alpha1.NodeRolloutSpec
 	// Rules are made from Spec.Drain.
@@ -65,7 +65,7 @@ type Check struct {
 	Name string
 	// Needs lists the kinds that Run cannot do without. If one has a gap, the check is Unknown
 	// beside whatever it finds. A check that needs any is left out when there is no cluster.
-	Needs []fleet.Kind
+	Needs []cluster.Kind
 	// Advisory checks never hold a rollout, unless the user sets them to Block.
 	Advisory bool
 	// Run may leave the findings' Check and Source empty.
@@ -153,7 +153,7 @@ func (c Check) findings(f *Facts) []Finding {
 }
 
 // Unknown is the finding of a check that lacks a kind.
-func Unknown(kind fleet.Kind, gap fleet.Gap) Finding {
+func Unknown(kind cluster.Kind, gap cluster.Gap) Finding {
 	return Finding{
 		Severity: v1alpha1.SeverityUnknown, Object: v1alpha1.ObjectRef{Kind: string(kind)},
 		Message: "not checked: " + gap.Reason, Fix: gap.Fix, Source: gap.Source,

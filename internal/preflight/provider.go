@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
@@ -14,7 +14,7 @@ func missingProvider(f *Facts) []Finding {
 	if f.Fleet == nil || f.Cloud != nil || f.Rollout != "" || len(f.Targets) == 0 || f.Route != nil && f.Route.Refusal != "" {
 		return nil
 	}
-	if slices.ContainsFunc(f.Targets, func(n *fleet.Node) bool { return provider.OnAzure(n.ProviderID) }) {
+	if slices.ContainsFunc(f.Targets, func(n *cluster.Node) bool { return provider.OnAzure(n.ProviderID) }) {
 		return nil
 	}
 	spec := f.Spec

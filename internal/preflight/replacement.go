@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // The replacement check finds pods that run on, although no pod like them could be created today.
@@ -27,19 +27,19 @@ type admission struct {
 	security podSecurity
 	quotas   quotaIndex
 	// asked holds the kinds that some pod's replacement rests on.
-	asked map[fleet.Kind]bool
+	asked map[cluster.Kind]bool
 }
 
 func replacements(f *Facts) []Finding {
-	a := admission{Facts: f, security: podSecurity{Facts: f}, quotas: indexQuotas(f.Fleet), asked: map[fleet.Kind]bool{}}
+	a := admission{Facts: f, security: podSecurity{Facts: f}, quotas: indexQuotas(f.Fleet), asked: map[cluster.Kind]bool{}}
 	var findings []Finding
 	for _, w := range f.survey().workloads {
 		pods := w.moving
-		if f.Spec.Action == v1alpha1.ActionReplace && w.Kind == string(fleet.DaemonSets) {
+		if f.Spec.Action == v1alpha1.ActionReplace && w.Kind == string(cluster.DaemonSets) {
 			// A new node gets new DaemonSet pods.
 			pods = w.staying
 		}
-		if len(pods) > 0 && w.replicas > 0 && w.Kind != string(fleet.Pods) {
+		if len(pods) > 0 && w.replicas > 0 && w.Kind != string(cluster.Pods) {
 			findings = append(findings, a.findingsOn(w, pods)...)
 		}
 	}
@@ -53,20 +53,20 @@ func replacements(f *Facts) []Finding {
 }
 
 // templateKinds hold the pod templates, and the Pod Security levels that they must meet.
-func templateKinds() []fleet.Kind {
-	return []fleet.Kind{fleet.Namespaces, fleet.ReplicaSets, fleet.StatefulSets}
+func templateKinds() []cluster.Kind {
+	return []cluster.Kind{cluster.Namespaces, cluster.ReplicaSets, cluster.StatefulSets}
 }
 
-func (a *admission) findingsOn(w *workload, pods []*fleet.Pod) []Finding {
+func (a *admission) findingsOn(w *workload, pods []*cluster.Pod) []Finding {
 	// A Deployment makes a new ReplicaSet for each template, so its pods tell all.
-	kind := fleet.Kind(w.Kind)
-	templateUnread := (kind == fleet.StatefulSets || kind == fleet.ReplicaSets) && a.lacks(kind)
+	kind := cluster.Kind(w.Kind)
+	templateUnread := (kind == cluster.StatefulSets || kind == cluster.ReplicaSets) && a.lacks(kind)
 	if templateUnread {
 		a.asked[kind] = true
 	}
 	var (
-		affected map[flaw][]*fleet.Pod
-		shape    *fleet.Shape
+		affected map[flaw][]*cluster.Pod
+		shape    *cluster.Shape
 		shared   []flaw
 	)
 	for _, p := range pods {
@@ -81,7 +81,7 @@ func (a *admission) findingsOn(w *workload, pods []*fleet.Pod) []Finding {
 		}
 		for _, found := range flaws {
 			if affected == nil {
-				affected = map[flaw][]*fleet.Pod{}
+				affected = map[flaw][]*cluster.Pod{}
 			}
 			affected[found] = append(affected[found], p)
 		}
@@ -89,7 +89,7 @@ func (a *admission) findingsOn(w *workload, pods []*fleet.Pod) []Finding {
 	var findings []Finding
 	for flaw, pods := range affected {
 		finding := findingOn(w.Owner, pods, flaw.severity, fmt.Sprintf("the replacement of %s %s", podsOn(pods), flaw.message), flaw.fix)
-		if flaw.severity == v1alpha1.SeverityBlock && !slices.ContainsFunc(pods, (*fleet.Pod).Healthy) {
+		if flaw.severity == v1alpha1.SeverityBlock && !slices.ContainsFunc(pods, (*cluster.Pod).Healthy) {
 			// Nothing that serves is lost.
 			finding.Severity = v1alpha1.SeverityWarn
 		} else if flaw.severity == v1alpha1.SeverityBlock && templateUnread {
@@ -103,13 +103,13 @@ func (a *admission) findingsOn(w *workload, pods []*fleet.Pod) []Finding {
 
 // changedTemplate returns the template that a pod's replacement is made from, unless the pod is known
 // to be made from it too. The pod is then the better guide, since it shows what webhooks add.
-func (a *admission) changedTemplate(p *fleet.Pod) (fleet.Template, bool) {
+func (a *admission) changedTemplate(p *cluster.Pod) (cluster.Template, bool) {
 	template, known := a.Fleet.Templates[p.Owner]
-	same := p.Workload.Kind == string(fleet.Deployments) || template.Revision != "" && template.Revision == p.Blueprint.Revision
+	same := p.Workload.Kind == string(cluster.Deployments) || template.Revision != "" && template.Revision == p.Blueprint.Revision
 	return template, known && !same
 }
 
-func (a *admission) flawsOf(p *fleet.Pod) []flaw {
+func (a *admission) flawsOf(p *cluster.Pod) []flaw {
 	own := p.Blueprint
 	template, changed := a.changedTemplate(p)
 	next := own
@@ -117,14 +117,14 @@ func (a *admission) flawsOf(p *fleet.Pod) []flaw {
 		next = template.Blueprint
 	}
 	flaws := slices.Concat(
-		a.missing(fleet.ServiceAccounts, fleet.Key{Namespace: p.Namespace, Name: cmp.Or(template.ServiceAccount, next.ServiceAccount)}),
-		a.missing(fleet.PriorityClasses, fleet.Key{Name: cmp.Or(template.PriorityClass, a.namedPriority(p, next))}),
-		a.missing(fleet.RuntimeClasses, fleet.Key{Name: cmp.Or(template.RuntimeClass, next.RuntimeClass)}),
+		a.missing(cluster.ServiceAccounts, cluster.Key{Namespace: p.Namespace, Name: cmp.Or(template.ServiceAccount, next.ServiceAccount)}),
+		a.missing(cluster.PriorityClasses, cluster.Key{Name: cmp.Or(template.PriorityClass, a.namedPriority(p, next))}),
+		a.missing(cluster.RuntimeClasses, cluster.Key{Name: cmp.Or(template.RuntimeClass, next.RuntimeClass)}),
 	)
 	for _, class := range slices.Compact(slices.Sorted(slices.Values(p.EphemeralClasses))) {
-		flaws = append(flaws, a.missing(fleet.StorageClasses, fleet.Key{Name: class})...)
+		flaws = append(flaws, a.missing(cluster.StorageClasses, cluster.Key{Name: class})...)
 	}
-	a.asked[fleet.Namespaces], a.asked[fleet.Quotas], a.asked[fleet.LimitRanges] = true, true, true
+	a.asked[cluster.Namespaces], a.asked[cluster.Quotas], a.asked[cluster.LimitRanges] = true, true, true
 	refusals := a.refusals(p, &next)
 	if changed && len(refusals) > 0 && a.mutated(p) {
 		proven := a.refusals(p, &own)
@@ -139,51 +139,51 @@ func (a *admission) flawsOf(p *fleet.Pod) []flaw {
 
 // namedPriority leaves out a class that the pod has and its template does not name. That was the
 // cluster's default, and the replacement gets whatever is the default then.
-func (a *admission) namedPriority(p *fleet.Pod, next fleet.Blueprint) string {
+func (a *admission) namedPriority(p *cluster.Pod, next cluster.Blueprint) string {
 	if _, known := a.Fleet.Templates[p.Owner]; known {
 		return ""
 	}
 	return next.PriorityClass
 }
 
-func (a *admission) refusals(p *fleet.Pod, b *fleet.Blueprint) []flaw {
-	return slices.Concat(a.security.flaws(p.Namespace, b), a.quotas.flaws(p, b, a.has(fleet.LimitRanges)), limitRangeFlaws(a.quotas.ranges[p.Namespace], b))
+func (a *admission) refusals(p *cluster.Pod, b *cluster.Blueprint) []flaw {
+	return slices.Concat(a.security.flaws(p.Namespace, b), a.quotas.flaws(p, b, a.has(cluster.LimitRanges)), limitRangeFlaws(a.quotas.ranges[p.Namespace], b))
 }
 
-func (a *admission) mutated(p *fleet.Pod) bool {
+func (a *admission) mutated(p *cluster.Pod) bool {
 	for config, hooks := range a.Fleet.Webhooks {
-		receives := func(h fleet.Webhook) bool { return budget.Receives(a.Fleet, h, p, "pods") }
-		if config.Kind == string(fleet.MutatingWebhooks) && slices.ContainsFunc(hooks, receives) {
+		receives := func(h cluster.Webhook) bool { return pdb.Receives(a.Fleet, h, p, "pods") }
+		if config.Kind == string(cluster.MutatingWebhooks) && slices.ContainsFunc(hooks, receives) {
 			return true
 		}
 	}
-	return a.lacks(fleet.MutatingWebhooks)
+	return a.lacks(cluster.MutatingWebhooks)
 }
 
-func (a *admission) missing(kind fleet.Kind, key fleet.Key) []flaw {
+func (a *admission) missing(kind cluster.Kind, key cluster.Key) []flaw {
 	// Kubernetes creates these again by itself.
-	builtIn := kind == fleet.ServiceAccounts && key.Name == "default" || kind == fleet.PriorityClasses && strings.HasPrefix(key.Name, "system-")
+	builtIn := kind == cluster.ServiceAccounts && key.Name == "default" || kind == cluster.PriorityClasses && strings.HasPrefix(key.Name, "system-")
 	if key.Name == "" || builtIn {
 		return nil
 	}
-	object := fleet.Owner{Kind: string(kind), Key: key}
+	object := cluster.Owner{Kind: string(kind), Key: key}
 	if a.asked[kind] = true; a.Fleet.Exists[object] || !a.has(kind) {
 		return nil
 	}
 	fate, fix := "would be refused", "Create it again, or take it out of the pod template."
 	switch kind {
-	case fleet.ServiceAccounts:
+	case cluster.ServiceAccounts:
 		fix = kubectlOn("create", object)
-	case fleet.StorageClasses:
+	case cluster.StorageClasses:
 		fate = "would get no ephemeral volume"
 	}
 	return []flaw{{v1alpha1.SeverityBlock, fmt.Sprintf("%s: its %s does not exist", fate, object), fix}}
 }
 
-func (a *admission) claimFlaws(p *fleet.Pod) []flaw {
+func (a *admission) claimFlaws(p *cluster.Pod) []flaw {
 	// A StatefulSet names its claims after their pod, and creates those that are missing.
 	perPod := func(claim string) bool {
-		return p.Owner.Kind == string(fleet.StatefulSets) && strings.HasSuffix(claim, "-"+p.Name)
+		return p.Owner.Kind == string(cluster.StatefulSets) && strings.HasSuffix(claim, "-"+p.Name)
 	}
 	claims := p.LastingClaims()
 	if template, changed := a.changedTemplate(p); changed {
@@ -192,16 +192,16 @@ func (a *admission) claimFlaws(p *fleet.Pod) []flaw {
 	}
 	var flaws []flaw
 	for _, name := range claims {
-		a.asked[fleet.Claims] = true
-		key, state := fleet.Key{Namespace: p.Namespace, Name: name}, "is being deleted"
-		if _, exists := a.Fleet.Claims[key]; !exists && !a.lacks(fleet.Claims) {
+		a.asked[cluster.Claims] = true
+		key, state := cluster.Key{Namespace: p.Namespace, Name: name}, "is being deleted"
+		if _, exists := a.Fleet.Claims[key]; !exists && !a.lacks(cluster.Claims) {
 			state = "does not exist"
 		} else if !a.Fleet.DeletedClaims[key] {
 			continue
 		}
 		cause := fmt.Sprintf("its PersistentVolumeClaim %s %s", key, state)
-		switch fleet.Kind(p.Owner.Kind) {
-		case fleet.ReplicaSets, fleet.StatefulSets, fleet.DaemonSets, jobKind, "ReplicationController":
+		switch cluster.Kind(p.Owner.Kind) {
+		case cluster.ReplicaSets, cluster.StatefulSets, cluster.DaemonSets, jobKind, "ReplicationController":
 			if !perPod(name) {
 				flaws = append(flaws, flaw{v1alpha1.SeverityBlock, "could not start: " + cause, "Copy its data to a new claim, and name that in the pod template."})
 				continue
@@ -213,7 +213,7 @@ func (a *admission) claimFlaws(p *fleet.Pod) []flaw {
 }
 
 // has reports whether every object of a related kind is known.
-func (f *Facts) has(kind fleet.Kind) bool { return !f.Fleet.Omitted[kind] && !f.lacks(kind) }
+func (f *Facts) has(kind cluster.Kind) bool { return !f.Fleet.Omitted[kind] && !f.lacks(kind) }
 
 func (f *Facts) fromDump() bool { return f.Source != "" && f.Source != SourceCluster }
 
@@ -223,7 +223,7 @@ func LeftOut(f *Facts) []string {
 		return nil
 	}
 	var absent []string
-	for _, r := range fleet.RelatedKinds() {
+	for _, r := range cluster.RelatedKinds() {
 		if f.Fleet.Omitted[r.Kind] {
 			absent = append(absent, r.Resource)
 		}

@@ -8,11 +8,11 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // limitRangeFlaws returns one bound of the namespace's LimitRanges that a pod breaks.
-func limitRangeFlaws(ranges []corev1.LimitRangeItem, b *fleet.Blueprint) []flaw {
+func limitRangeFlaws(ranges []corev1.LimitRangeItem, b *cluster.Blueprint) []flaw {
 	if len(ranges) == 0 {
 		return nil
 	}

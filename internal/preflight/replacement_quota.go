@@ -11,7 +11,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 type quotaIndex struct {
@@ -19,7 +19,7 @@ type quotaIndex struct {
 	ranges      map[string][]corev1.LimitRangeItem
 }
 
-func indexQuotas(s *fleet.Snapshot) quotaIndex {
+func indexQuotas(s *cluster.Snapshot) quotaIndex {
 	x := quotaIndex{map[string][]*corev1.ResourceQuota{}, map[string][]corev1.LimitRangeItem{}}
 	for key, quota := range s.Quotas {
 		x.byNamespace[key.Namespace] = append(x.byNamespace[key.Namespace], quota)
@@ -31,7 +31,7 @@ func indexQuotas(s *fleet.Snapshot) quotaIndex {
 }
 
 // flaws returns the gravest flaw under each quota. Without the LimitRanges, there is no telling what a pod leaves unset.
-func (x quotaIndex) flaws(p *fleet.Pod, b *fleet.Blueprint, rangesKnown bool) []flaw {
+func (x quotaIndex) flaws(p *cluster.Pod, b *cluster.Blueprint, rangesKnown bool) []flaw {
 	quotas := x.byNamespace[p.Namespace]
 	if len(quotas) == 0 {
 		return nil
@@ -42,7 +42,7 @@ func (x quotaIndex) flaws(p *fleet.Pod, b *fleet.Blueprint, rangesKnown bool) []
 		if !inScope(quota, pod, p.Affinity) {
 			continue
 		}
-		object := fleet.Owner{Kind: string(fleet.Quotas), Key: fleet.Key{Namespace: quota.Namespace, Name: quota.Name}}
+		object := cluster.Owner{Kind: string(cluster.Quotas), Key: cluster.Key{Namespace: quota.Namespace, Name: quota.Name}}
 		hard := quota.Status.Hard
 		if len(hard) == 0 {
 			hard = quota.Spec.Hard
@@ -57,7 +57,7 @@ func (x quotaIndex) flaws(p *fleet.Pod, b *fleet.Blueprint, rangesKnown bool) []
 				}
 			}
 			// A StatefulSet waits for the old pod to go in any case.
-			harmless := found.severity == v1alpha1.SeverityWarn && p.Owner.Kind == string(fleet.StatefulSets)
+			harmless := found.severity == v1alpha1.SeverityWarn && p.Owner.Kind == string(cluster.StatefulSets)
 			if found.severity != "" && !harmless && (gravest.severity == "" || gravity(found.severity) > gravity(gravest.severity)) {
 				gravest = found
 			}
@@ -70,7 +70,7 @@ func (x quotaIndex) flaws(p *fleet.Pod, b *fleet.Blueprint, rangesKnown bool) []
 }
 
 // overQuota rests on an evicted pod giving back what its replacement takes, but only once it has stopped.
-func overQuota(quota fleet.Owner, name corev1.ResourceName, hard, used, usage resource.Quantity) flaw {
+func overQuota(quota cluster.Owner, name corev1.ResourceName, hard, used, usage resource.Quantity) flaw {
 	needed := used.DeepCopy()
 	if needed.Add(usage); usage.Sign() <= 0 || needed.Cmp(hard) <= 0 {
 		return flaw{}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // podSecurity runs the API server's own Pod Security checks.
@@ -17,7 +17,7 @@ type podSecurity struct {
 	evaluator policy.Evaluator
 }
 
-func (s *podSecurity) flaws(namespace string, b *fleet.Blueprint) []flaw {
+func (s *podSecurity) flaws(namespace string, b *cluster.Blueprint) []flaw {
 	labels := s.Fleet.Namespaces[namespace]
 	if labels[psa.EnforceLevelLabel] == "" || s.Fleet.NoBlueprints {
 		return nil

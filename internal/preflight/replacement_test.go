@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func enforcing(level string, version ...string) *corev1.Namespace {
@@ -23,7 +23,7 @@ func enforcing(level string, version ...string) *corev1.Namespace {
 	for _, v := range version {
 		labels["pod-security.kubernetes.io/enforce-version"] = v
 	}
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fleettest.Namespace, Labels: labels}}
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: clustertest.Namespace, Labels: labels}}
 }
 
 func hardened(p *corev1.Pod) {
@@ -50,11 +50,11 @@ func cpu(amount string) corev1.ResourceList {
 // stateful is a StatefulSet whose one pod, on a, is of the revision "old".
 func stateful(revision string, template, pod func(*corev1.Pod)) scene {
 	set := &appsv1.StatefulSet{ObjectMeta: inShop("db"), Status: appsv1.StatefulSetStatus{UpdateRevision: revision}}
-	set.Spec.Template.Spec = fleettest.Pod("db", "0", "", template).Spec
-	return scene{set, fleettest.Pod("db", "0", "a", fleettest.OwnedBy("StatefulSet"), pod, func(p *corev1.Pod) { p.Labels[appsv1.ControllerRevisionHashLabelKey] = "old" })}
+	set.Spec.Template.Spec = clustertest.Pod("db", "0", "", template).Spec
+	return scene{set, clustertest.Pod("db", "0", "a", clustertest.OwnedBy("StatefulSet"), pod, func(p *corev1.Pod) { p.Labels[appsv1.ControllerRevisionHashLabelKey] = "old" })}
 }
 
-func omitted(kinds ...fleet.Kind) func(*Facts) {
+func omitted(kinds ...cluster.Kind) func(*Facts) {
 	return func(f *Facts) {
 		for _, kind := range kinds {
 			f.Fleet.Omitted[kind] = true
@@ -81,9 +81,9 @@ func replacementCases() []clusterCase {
 	defaults := &corev1.LimitRange{ObjectMeta: inShop("defaults"), Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{
 		{Type: corev1.LimitTypeContainer, Default: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}},
 	}}}
-	web, sized := deployed("web", "abz"), deployed("web", "ab", fleettest.Requesting(corev1.ResourceCPU, "500m"))
+	web, sized := deployed("web", "abz"), deployed("web", "ab", clustertest.Requesting(corev1.ResourceCPU, "500m"))
 	orphans := deployed("web", "abz", account("api"))
-	daemon := scene{fleettest.Pod("cni", "0", "a", fleettest.OwnedBy("DaemonSet"), account("cni"))}
+	daemon := scene{clustertest.Pod("cni", "0", "a", clustertest.OwnedBy("DaemonSet"), account("cni"))}
 	const blocked = "Block Deployment web [a b]|"
 
 	return []clusterCase{
@@ -91,9 +91,9 @@ func replacementCases() []clusterCase {
 		{"with no account, under way", orphans, given(underWay), finds(blocked)},
 		{"with its account", orphans.and(&corev1.ServiceAccount{ObjectMeta: inShop("api")}), nil, nil},
 		{"with the default account", deployed("web", "ab", account("default")), nil, nil},
-		{"with accounts omitted", orphans, given(omitted(fleet.ServiceAccounts)), nil},
-		{"with accounts unread", orphans, given(unread(fleet.ServiceAccounts)), finds("Unknown ServiceAccount")},
-		{"with accounts unread and not needed", web, given(unread(fleet.ServiceAccounts)), nil},
+		{"with accounts omitted", orphans, given(omitted(cluster.ServiceAccounts)), nil},
+		{"with accounts unread", orphans, given(unread(cluster.ServiceAccounts)), finds("Unknown ServiceAccount")},
+		{"with accounts unread and not needed", web, given(unread(cluster.ServiceAccounts)), nil},
 		{"of pods that serve nothing", deployed("web", "ab", account("api"), crashing), nil, finds("Warn")},
 		{"of a DaemonSet, restarted", daemon, nil, nil},
 		{"of a DaemonSet, replaced", daemon, given(action(v1alpha1.ActionReplace)), finds("Block DaemonSet cni [a]")},
@@ -133,7 +133,7 @@ func replacementCases() []clusterCase {
 		{"past a quota of its scope", sized.and(quotaOf("pods", "3", "2", corev1.ResourceQuotaScopeNotBestEffort, corev1.ResourceQuotaScopeNotTerminating)), nil, finds(blocked)},
 		{"without a limit that a quota counts", sized.and(quotaOf("limits.memory", "0", "9Gi")), nil, finds(blocked + "set limits.memory")},
 		{"with a default for that limit", sized.and(quotaOf("limits.memory", "0", "9Gi"), defaults), nil, nil},
-		{"with defaults omitted", sized.and(quotaOf("limits.memory", "0", "9Gi")), given(omitted(fleet.LimitRanges)), nil},
+		{"with defaults omitted", sized.and(quotaOf("limits.memory", "0", "9Gi")), given(omitted(cluster.LimitRanges)), nil},
 
 		{"within a LimitRange", sized.and(ranged(corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Min: cpu("500m"), Max: cpu("500m")})), nil, nil},
 		{"above its maximum", sized.and(ranged(corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Max: cpu("250m")})), nil, finds(blocked + "500m cpu|at most 250m")},
@@ -150,8 +150,8 @@ func TestADumpWithoutTheRelatedKindsKeepsItsVerdictAndSaysSo(t *testing.T) {
 		t.Errorf("nothing is left out, yet: %q", lines)
 	}
 	f.Source = "dump.json"
-	omitted(fleet.Quotas, fleet.ServiceAccounts)(f)
-	unread(fleet.Namespaces)(f)
+	omitted(cluster.Quotas, cluster.ServiceAccounts)(f)
+	unread(cluster.Namespaces)(f)
 	report, lines := Run(f), LeftOut(f)
 	if report.Verdict != v1alpha1.VerdictPass || len(lines) != 1 || !strings.Contains(lines[0], "serviceaccounts, resourcequotas and namespaces") {
 		t.Errorf("got %+v and %q", report, lines)
@@ -160,7 +160,7 @@ func TestADumpWithoutTheRelatedKindsKeepsItsVerdictAndSaysSo(t *testing.T) {
 
 func TestOurOwnControllerGetsNoAdviceButMustBeReplaceable(t *testing.T) {
 	ours := func(changes ...func(*corev1.Pod)) []Finding {
-		pod := fleettest.Pod("nodemolt-controller", "0", "a", append(changes, func(p *corev1.Pod) {
+		pod := clustertest.Pod("nodemolt-controller", "0", "a", append(changes, func(p *corev1.Pod) {
 			p.Namespace, p.Spec.Tolerations = v1alpha1.SystemNamespace, []corev1.Toleration{{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists}}
 		})...)
 		return Run(clusterCase{scene: scene{pod}}.build(t)).Findings

@@ -4,16 +4,16 @@ import (
 	"fmt"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // The checks on workloads that one drain takes down whole. They go by the pods that are Ready, since
 // a replica that is only desired serves nothing.
 
 // readyOnOneNode returns a workload's Ready pods if a drain of one target evicts them all.
-func readyOnOneNode(f *Facts, w *workload) []*fleet.Pod {
-	var ready []*fleet.Pod
+func readyOnOneNode(f *Facts, w *workload) []*cluster.Pod {
+	var ready []*cluster.Pod
 	for _, p := range f.Fleet.ReplicasOf(w.Owner) {
 		if !p.Healthy() {
 			continue
@@ -38,13 +38,13 @@ func singleReplicas(f *Facts) []Finding {
 			}
 		}
 		// An operator that migrates a pod, or adds a replica first, avoids the downtime.
-		if budget.ExpectedRelease(f.Fleet, pods[0]) {
+		if pdb.ExpectedRelease(f.Fleet, pods[0]) {
 			continue
 		}
 		state, fix := "has a single replica", "Run a second replica, or plan for the downtime."
 		if w.replicas > 1 {
 			state, fix = fmt.Sprintf("has only 1 of its %d replicas Ready", w.replicas), "Wait for a second replica to be Ready: "+kubectlOn("describe", w.Owner)
-		} else if w.Kind == string(fleet.Deployments) && f.editable(w.Owner) && len(pods[0].LastingClaims()) == 0 {
+		} else if w.Kind == string(cluster.Deployments) && f.editable(w.Owner) && len(pods[0].LastingClaims()) == 0 {
 			fix = f.scaleTo(w.Owner, 2)
 		}
 		findings = append(findings, findingOn(w.Owner, pods, v1alpha1.SeverityWarn, state+", so it is down while "+podsOn(pods[:1])+" moves", fix))

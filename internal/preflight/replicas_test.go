@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func TestReplicasCountOnlyOnceTheyAreReady(t *testing.T) {
@@ -17,7 +17,7 @@ func TestReplicasCountOnlyOnceTheyAreReady(t *testing.T) {
 		f.Spec.Preflight.Checks = map[string]v1alpha1.CheckMode{"single-replica": v1alpha1.CheckBlock}
 	}
 	second := func(node string, changes ...func(*corev1.Pod)) scene {
-		return deployed("web", "az").and(fleettest.Pod("web", "1", node, changes...))
+		return deployed("web", "az").and(clustertest.Pod("web", "1", node, changes...))
 	}
 	const held = "Block Deployment web [a]|only 1 of its 2 replicas Ready"
 	runClusterCases(t, "single-replica", []clusterCase{
@@ -26,12 +26,12 @@ func TestReplicasCountOnlyOnceTheyAreReady(t *testing.T) {
 		{"with the second starting", second("b", notReady), given(holds), finds(held)},
 		{"with the second leaving", second("z", dueAgo(time.Second)), given(holds), finds(held)},
 		{"with the second Ready", second("z"), given(holds), nil},
-		{"with the Ready one off the targets", deployed("web", "az").and(fleettest.Pod("web", "0", "a", notReady)), given(holds), nil},
+		{"with the Ready one off the targets", deployed("web", "az").and(clustertest.Pod("web", "0", "a", notReady)), given(holds), nil},
 		{"held under way", second(""), given(holds, underWay), finds(held)},
 		{"short under way", second(""), given(underWay), nil},
 	})
 	runClusterCases(t, "colocated-replicas", []clusterCase{
-		{"with a peer that is not Ready", deployed("web", "aaz").and(fleettest.Pod("web", "2", "z", notReady)), nil, finds("Warn Deployment web [a]|all 2 Ready")},
+		{"with a peer that is not Ready", deployed("web", "aaz").and(clustertest.Pod("web", "2", "z", notReady)), nil, finds("Warn Deployment web [a]|all 2 Ready")},
 	})
 }
 

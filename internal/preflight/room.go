@@ -7,11 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/placement"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
 
 // fate is what becomes of a pod that fits on no other node.
@@ -35,16 +35,16 @@ const (
 type homeless struct {
 	homelessKey
 	why  string
-	pods []*fleet.Pod
+	pods []*cluster.Pod
 }
 
 type homelessKey struct {
-	owner fleet.Owner
+	owner cluster.Owner
 	fate  fate
 }
 
 func room(f *Facts) []Finding {
-	if f.lacks(fleet.Nodes) {
+	if f.lacks(cluster.Nodes) {
 		// The nodes that are missing might have the room.
 		return nil
 	}
@@ -52,8 +52,8 @@ func room(f *Facts) []Finding {
 	findings, sure := roomUnknowns(f, pods)
 	var list []*homeless
 	index := map[homelessKey]*homeless{}
-	add := func(p *fleet.Pod, fate fate, why string) {
-		key := homelessKey{rollout.Subject(p), fate}
+	add := func(p *cluster.Pod, fate fate, why string) {
+		key := homelessKey{node.Subject(p), fate}
 		if index[key] == nil {
 			index[key] = &homeless{homelessKey: key, why: why}
 			list = append(list, index[key])
@@ -76,7 +76,7 @@ func room(f *Facts) []Finding {
 	for _, h := range list {
 		finding := h.finding(f)
 		// A budget that could not be read might let the pods go together.
-		guessed := !sure || h.fate == deadlocked && f.lacks(fleet.Budgets)
+		guessed := !sure || h.fate == deadlocked && f.lacks(cluster.Budgets)
 		if finding.Severity == v1alpha1.SeverityBlock && guessed {
 			finding.Severity = v1alpha1.SeverityUnknown
 		}
@@ -86,17 +86,17 @@ func room(f *Facts) []Finding {
 }
 
 // replacedPods returns, by target, the evicted pods whose replacements the scheduler must place.
-func replacedPods(f *Facts) [][]*fleet.Pod {
+func replacedPods(f *Facts) [][]*cluster.Pod {
 	v := f.survey()
-	gone, bare := map[fleet.Owner]bool{}, false
+	gone, bare := map[cluster.Owner]bool{}, false
 	for _, w := range v.workloads {
-		bare = bare || w.Kind == string(fleet.Pods)
+		bare = bare || w.Kind == string(cluster.Pods)
 		// Longhorn makes an instance manager for each node, and moves none.
 		if w.replicas == 0 || w.Kind == "InstanceManager" {
 			gone[w.Owner] = true
 		}
 	}
-	skip := func(p *fleet.Pod) bool { return bare && p.Bare() || len(gone) > 0 && gone[p.Workload] }
+	skip := func(p *cluster.Pod) bool { return bare && p.Bare() || len(gone) > 0 && gone[p.Workload] }
 	pods := slices.Clone(v.moving)
 	for i := range pods {
 		if slices.ContainsFunc(pods[i], skip) {
@@ -107,8 +107,8 @@ func replacedPods(f *Facts) [][]*fleet.Pod {
 }
 
 // roomUnknowns asks for what these pods' placement rests on. sure is false if a pod may seem stuck for lack of it.
-func roomUnknowns(f *Facts, pods [][]*fleet.Pod) (findings []Finding, sure bool) {
-	claims, moves, gap := false, false, f.lacks(fleet.Claims, fleet.Volumes, fleet.CSINodes)
+func roomUnknowns(f *Facts, pods [][]*cluster.Pod) (findings []Finding, sure bool) {
+	claims, moves, gap := false, false, f.lacks(cluster.Claims, cluster.Volumes, cluster.CSINodes)
 	var unsized []string
 	for i, n := range f.Targets {
 		moves = moves || len(pods[i]) > 0
@@ -118,33 +118,33 @@ func roomUnknowns(f *Facts, pods [][]*fleet.Pod) (findings []Finding, sure bool)
 		}
 	}
 	if len(unsized) > 0 {
-		node := fleet.Owner{Kind: string(fleet.Nodes), Key: fleet.Key{Name: unsized[0]}}
+		node := cluster.Owner{Kind: string(cluster.Nodes), Key: cluster.Key{Name: unsized[0]}}
 		findings = append(findings, Finding{
 			Severity: v1alpha1.SeverityUnknown, Object: refTo(node), Nodes: unsized, Fix: kubectlOn("describe", node),
 			Message: "not checked: no allocatable resources are reported by " + nodeList(unsized),
 		})
 	}
 	if claims {
-		findings = append(findings, f.lacking(fleet.Claims, fleet.Volumes, fleet.CSINodes)...)
+		findings = append(findings, f.lacking(cluster.Claims, cluster.Volumes, cluster.CSINodes)...)
 	}
-	for _, kind := range []fleet.Kind{fleet.ReplicaSets, fleet.StatefulSets} {
+	for _, kind := range []cluster.Kind{cluster.ReplicaSets, cluster.StatefulSets} {
 		// Only its template shows that a pod is created with a nodeName.
-		owned := func(p *fleet.Pod) bool { return p.Owner.Kind == string(kind) }
+		owned := func(p *cluster.Pod) bool { return p.Owner.Kind == string(kind) }
 		if f.lacks(kind) && !f.fromDump() && slices.ContainsFunc(slices.Concat(pods...), owned) {
 			findings = append(findings, f.lacking(kind)...)
 		}
 	}
-	if moves && f.lacks(fleet.Namespaces) {
+	if moves && f.lacks(cluster.Namespaces) {
 		for _, p := range f.Fleet.Pods {
 			if selectsNamespaces(p.Affinity) {
-				return append(findings, f.lacking(fleet.Namespaces)...), false
+				return append(findings, f.lacking(cluster.Namespaces)...), false
 			}
 		}
 	}
 	return findings, true
 }
 
-func hasClaims(p *fleet.Pod) bool { return len(p.Claims) > 0 }
+func hasClaims(p *cluster.Pod) bool { return len(p.Claims) > 0 }
 
 func selectsNamespaces(a *corev1.Affinity) bool {
 	byLabel := func(term corev1.PodAffinityTerm) bool {
@@ -155,7 +155,7 @@ func selectsNamespaces(a *corev1.Affinity) bool {
 }
 
 // roomForFirst returns the pods that a drain of a cramped node evicts first, if they all fit. Their budgets then let the rest go.
-func roomForFirst(f *Facts, session *placement.Session, n *fleet.Node, pods []*fleet.Pod) []*fleet.Pod {
+func roomForFirst(f *Facts, session *placement.Session, n *cluster.Node, pods []*cluster.Pod) []*cluster.Pod {
 	first := f.survey().ledger.NeedRoom(pods)
 	if len(session.Stuck(n, first)) > 0 {
 		return nil
@@ -164,8 +164,8 @@ func roomForFirst(f *Facts, session *placement.Session, n *fleet.Node, pods []*f
 }
 
 // fatesOf judges the stuck pods of one node.
-func fatesOf(f *Facts, stuck []placement.Stuck, first []*fleet.Pod) []fate {
-	charges := map[*fleet.Budget]int{}
+func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
+	charges := map[*cluster.Budget]int{}
 	for _, s := range stuck {
 		if b := f.chargedTo(s.Pod); b != nil {
 			charges[b]++
@@ -185,7 +185,7 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*fleet.Pod) []fate {
 			}
 		case f.Spec.Action == v1alpha1.ActionReplace && (namesHost(p.Shape) || f.Fleet.Templates[p.Owner].NodeName != ""):
 			fates[i] = stranded
-		case overdraws(f, p, charges) && !slices.ContainsFunc(first, func(q *fleet.Pod) bool { return q.Workload == p.Workload }):
+		case overdraws(f, p, charges) && !slices.ContainsFunc(first, func(q *cluster.Pod) bool { return q.Workload == p.Workload }):
 			fates[i] = deadlocked
 		case f.Removes():
 			fates[i] = succeeded
@@ -197,9 +197,9 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*fleet.Pod) []fate {
 }
 
 // chargedTo returns the budget that evicting a Ready pod spends, or nil.
-func (f *Facts) chargedTo(p *fleet.Pod) *fleet.Budget {
+func (f *Facts) chargedTo(p *cluster.Pod) *cluster.Budget {
 	switch {
-	case !p.Ready || len(p.Budgets()) > 1 || budget.Exempt(p):
+	case !p.Ready || len(p.Budgets()) > 1 || pdb.Exempt(p):
 		return nil
 	case len(p.Budgets()) == 1:
 		return p.Budgets()[0]
@@ -207,21 +207,21 @@ func (f *Facts) chargedTo(p *fleet.Pod) *fleet.Budget {
 	return f.survey().ledger.Implicit(p)
 }
 
-func overdraws(f *Facts, p *fleet.Pod, charges map[*fleet.Budget]int) bool {
+func overdraws(f *Facts, p *cluster.Pod, charges map[*cluster.Budget]int) bool {
 	b := f.chargedTo(p)
 	if b == nil || charges[b] < 2 || f.Spec.Drain.Force {
 		return false
 	}
 	if b.Implicit {
-		return charges[b] > budget.Width(b)
+		return charges[b] > pdb.Width(b)
 	}
 	// A budget with nothing to spare is the disruption-budget check's to report, and Rook's gives way.
 	spare := f.survey().judge.Standing(b).Spare()
-	return spare > 0 && charges[b] > spare && !budget.FreesWholeNode(b)
+	return spare > 0 && charges[b] > spare && !pdb.FreesWholeNode(b)
 }
 
 // namesHost reports whether the pod asks for nodes by name, which a replacement does not inherit.
-func namesHost(s *fleet.Shape) bool {
+func namesHost(s *cluster.Shape) bool {
 	if s.NodeSelector[corev1.LabelHostname] != "" {
 		return true
 	}

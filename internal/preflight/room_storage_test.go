@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 const azureDisk = "disk.csi.azure.com"
@@ -60,7 +60,7 @@ func TestRoomForVolumes(t *testing.T) {
 	}
 	inTree := func(v *corev1.PersistentVolume) { v.Spec.CSI, v.Spec.AzureDisk = nil, &corev1.AzureDiskVolumeSource{} }
 	stuck := disk("old").and(&storagev1.VolumeAttachment{Spec: storagev1.VolumeAttachmentSpec{NodeName: "z", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("old")}}})
-	zones := scene{fleettest.Node("a", fleettest.InZone("1")), fleettest.Node("z", inOtherPool, fleettest.InZone("2"))}
+	zones := scene{clustertest.Node("a", clustertest.InZone("1")), clustertest.Node("z", inOtherPool, clustertest.InZone("2"))}
 	labeled := func(zones string) func(*corev1.PersistentVolume) {
 		return func(v *corev1.PersistentVolume) {
 			v.Labels = map[string]string{corev1.LabelFailureDomainBetaZone: zones}
@@ -85,7 +85,7 @@ func TestRoomForVolumes(t *testing.T) {
 		{"at the limit, restarted", full, nil, finds("Warn Deployment db [a b c]|until its own node is back")},
 		{"at the limit, with surge", full, given(func(f *Facts) { f.Spec.Strategy.MaxSurge = new(intstr.FromInt32(1)) }), nil},
 		{"at the limit of new nodes too", full, given(drains, func(f *Facts) { f.Autoscaler.Headroom = map[string]int{"other": 2} }), finds("Block Deployment db [c]")},
-		{"with limits unread", ownDisks("az"), given(drains, unread(fleet.CSINodes)), finds("Unknown CSINode")},
+		{"with limits unread", ownDisks("az"), given(drains, unread(cluster.CSINodes)), finds("Unknown CSINode")},
 		{"by a volume's zone label", zones.and(ownDisks("a", labeled("1"))...), given(drains), finds("Block|out of reach")},
 		{"by a regional volume's label", zones.and(ownDisks("a", labeled("1__2"))...), given(drains), nil},
 		{"for an ephemeral volume", scratch, given(drains), nil},
@@ -100,7 +100,7 @@ func TestWhatPlacementDoesNotModelIsUnknown(t *testing.T) {
 	const gpu = "example.com/gpu"
 	web := func(changes ...func(*corev1.Pod)) scene { return deployed("web", "a", changes...) }
 	listing := func(node, count string) *corev1.Node {
-		return fleettest.Node(node, func(n *corev1.Node) { n.Status.Allocatable[gpu] = resource.MustParse(count) })
+		return clustertest.Node(node, func(n *corev1.Node) { n.Status.Allocatable[gpu] = resource.MustParse(count) })
 	}
 	scheduler := func(name string) scene { return web(func(p *corev1.Pod) { p.Spec.SchedulerName = name }) }
 	claimed := func(p *corev1.Pod) {
@@ -108,11 +108,11 @@ func TestWhatPlacementDoesNotModelIsUnknown(t *testing.T) {
 	}
 	gated := func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} }
 	runClusterCases(t, "room", []clusterCase{
-		{"for a device that no node lists", web(fleettest.Requesting(gpu, "1")), nil, finds("Unknown Deployment web [a]|" + gpu)},
-		{"for a device from a claim", web(fleettest.Requesting(gpu, "1"), claimed).and(listing("b", "0")), nil, finds("Unknown|dynamic resource allocation")},
-		{"for a device whose plugin has failed", web(fleettest.Requesting(gpu, "1")).and(listing("a", "0")), nil, finds("Block|too little " + gpu)},
-		{"for a device that is listed", web(fleettest.Requesting(gpu, "1")).and(listing("a", "1"), listing("b", "1")), nil, nil},
-		{"for a huge request", web(fleettest.Requesting(corev1.ResourceCPU, "1e99")), nil, finds("Block|too little cpu")},
+		{"for a device that no node lists", web(clustertest.Requesting(gpu, "1")), nil, finds("Unknown Deployment web [a]|" + gpu)},
+		{"for a device from a claim", web(clustertest.Requesting(gpu, "1"), claimed).and(listing("b", "0")), nil, finds("Unknown|dynamic resource allocation")},
+		{"for a device whose plugin has failed", web(clustertest.Requesting(gpu, "1")).and(listing("a", "0")), nil, finds("Block|too little " + gpu)},
+		{"for a device that is listed", web(clustertest.Requesting(gpu, "1")).and(listing("a", "1"), listing("b", "1")), nil, nil},
+		{"for a huge request", web(clustertest.Requesting(corev1.ResourceCPU, "1e99")), nil, finds("Block|too little cpu")},
 		{"by another scheduler", scheduler("volcano"), nil, finds("Unknown|scheduler volcano")},
 		{"by the default scheduler", scheduler(corev1.DefaultSchedulerName), nil, nil},
 		{"behind a gate", stateful("old", gated, func(*corev1.Pod) {}), nil, finds("Unknown|scheduling gates")},

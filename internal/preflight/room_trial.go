@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/placement"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
 
 // newNodesPerDrain is more new nodes of one pool than the pods of a single node can use.
@@ -18,7 +18,7 @@ const newNodesPerDrain = 32
 
 // stuckPods returns, by target, the pods that fit on no other node, even with surge and the autoscaler.
 // New nodes come in only when the present ones fail, since an empty node also tightens a topology spread.
-func stuckPods(f *Facts, pods [][]*fleet.Pod) [][]placement.Stuck {
+func stuckPods(f *Facts, pods [][]*cluster.Pod) [][]placement.Stuck {
 	stuck := tryTargets(f, placement.New(f.Fleet), pods)
 	total := countStuck(stuck)
 	if total == 0 {
@@ -51,7 +51,7 @@ func stuckPods(f *Facts, pods [][]*fleet.Pod) [][]placement.Stuck {
 }
 
 // tryTargets takes each node by itself, since it comes back or is replaced. For a Drain they all leave.
-func tryTargets(f *Facts, session *placement.Session, pods [][]*fleet.Pod) [][]placement.Stuck {
+func tryTargets(f *Facts, session *placement.Session, pods [][]*cluster.Pod) [][]placement.Stuck {
 	together := f.Spec.Action == v1alpha1.ActionDrain
 	if together {
 		takes := f.destination()
@@ -78,11 +78,11 @@ func tryTargets(f *Facts, session *placement.Session, pods [][]*fleet.Pod) [][]p
 }
 
 // destination returns whether a node may take the pods: any may, unless a Drain names some.
-func (f *Facts) destination() func(*fleet.Node) bool {
-	if takes := rollout.Destination(f.Fleet, &v1alpha1.NodeRollout{Spec: f.Spec}); takes != nil {
+func (f *Facts) destination() func(*cluster.Node) bool {
+	if takes := node.Destination(f.Fleet, &v1alpha1.NodeRollout{Spec: f.Spec}); takes != nil {
 		return takes
 	}
-	return func(*fleet.Node) bool { return true }
+	return func(*cluster.Node) bool { return true }
 }
 
 func countStuck(stuck [][]placement.Stuck) int {
@@ -103,11 +103,11 @@ func addNewNodes(f *Facts, session *placement.Session, limit int) (added bool) {
 		}
 		count := f.headroom(pool[0].Pool, len(pool))
 		// A Drain adds no machine.
-		if f.Spec.Action != v1alpha1.ActionDrain && slices.ContainsFunc(pool, func(n *fleet.Node) bool { return targets[n.Name] }) {
+		if f.Spec.Action != v1alpha1.ActionDrain && slices.ContainsFunc(pool, func(n *cluster.Node) bool { return targets[n.Name] }) {
 			count += f.surge(pool)
 		}
 		count = min(count, limit)
-		zones := map[string]*fleet.Node{}
+		zones := map[string]*cluster.Node{}
 		for _, n := range pool {
 			if zone := n.Labels[corev1.LabelTopologyZone]; zones[zone] == nil || zones[zone].Allocatable.Pods == 0 {
 				zones[zone] = n
@@ -122,7 +122,7 @@ func addNewNodes(f *Facts, session *placement.Session, limit int) (added bool) {
 }
 
 // surge is how many nodes a pool gains. AKS's own upgrade surges by the pool's setting unless the rollout has one.
-func (f *Facts) surge(nodes []*fleet.Node) int {
+func (f *Facts) surge(nodes []*cluster.Node) int {
 	if !f.Spec.UpgradesPool() {
 		return f.Spec.Strategy.Surge(len(nodes))
 	}
@@ -136,14 +136,14 @@ func (f *Facts) surge(nodes []*fleet.Node) int {
 }
 
 // poolsWithTargets returns the nodes of every pool, by pool name. The targets that have no pool count as one.
-func poolsWithTargets(f *Facts) [][]*fleet.Node {
-	targets, byName := f.survey().targets, map[string][]*fleet.Node{}
+func poolsWithTargets(f *Facts) [][]*cluster.Node {
+	targets, byName := f.survey().targets, map[string][]*cluster.Node{}
 	for _, n := range f.Fleet.AllNodes() {
 		if n.Pool != "" || targets[n.Name] {
 			byName[n.Pool] = append(byName[n.Pool], n)
 		}
 	}
-	var pools [][]*fleet.Node
+	var pools [][]*cluster.Node
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		pools = append(pools, byName[name])
 	}

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // scaledObjectKind is KEDA's. It owns a HorizontalPodAutoscaler, and undoes edits to it.
 const scaledObjectKind = "ScaledObject"
 
 // scaleTo returns a fix that gives a workload more replicas for good: an autoscaler would undo kubectl scale.
-func (f *Facts) scaleTo(o fleet.Owner, replicas int) string {
+func (f *Facts) scaleTo(o cluster.Owner, replicas int) string {
 	scaler, scaled := f.scalerOf(o)
-	hpa := fleet.Owner{Kind: string(fleet.Scalers), Key: scaler.Key}
+	hpa := cluster.Owner{Kind: string(cluster.Scalers), Key: scaler.Key}
 	ceiling := max(scaler.Max, replicas)
 	switch {
 	case !scaled:
@@ -29,10 +29,10 @@ func (f *Facts) scaleTo(o fleet.Owner, replicas int) string {
 	return mergePatch(hpa, fmt.Sprintf(`{"spec":{"minReplicas":%d,"maxReplicas":%d}}`, replicas, ceiling))
 }
 
-func (f *Facts) scalerOf(o fleet.Owner) (fleet.Scaler, bool) {
+func (f *Facts) scalerOf(o cluster.Owner) (cluster.Scaler, bool) {
 	v := f.survey()
 	if v.scalers == nil {
-		v.scalers = make(map[fleet.Owner]fleet.Scaler, len(f.Fleet.Scalers))
+		v.scalers = make(map[cluster.Owner]cluster.Scaler, len(f.Fleet.Scalers))
 		for _, s := range f.Fleet.Scalers {
 			if known, twice := v.scalers[s.Target]; !twice || s.Compare(known.Key) < 0 {
 				v.scalers[s.Target] = s

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -15,16 +15,16 @@ const (
 	maxNamed = 3
 )
 
-func refTo(o fleet.Owner) v1alpha1.ObjectRef {
+func refTo(o cluster.Owner) v1alpha1.ObjectRef {
 	ref := v1alpha1.ObjectRef{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
-	switch fleet.Kind(o.Kind) {
-	case fleet.Pods, fleet.Nodes, fleet.Claims, "ReplicationController":
+	switch cluster.Kind(o.Kind) {
+	case cluster.Pods, cluster.Nodes, cluster.Claims, "ReplicationController":
 		ref.APIVersion = "v1"
-	case fleet.Deployments, fleet.ReplicaSets, fleet.StatefulSets, fleet.DaemonSets:
+	case cluster.Deployments, cluster.ReplicaSets, cluster.StatefulSets, cluster.DaemonSets:
 		ref.APIVersion = "apps/v1"
-	case fleet.Budgets:
+	case cluster.Budgets:
 		ref.APIVersion = "policy/v1"
-	case fleet.ValidatingWebhooks, fleet.MutatingWebhooks:
+	case cluster.ValidatingWebhooks, cluster.MutatingWebhooks:
 		ref.APIVersion = "admissionregistration.k8s.io/v1"
 	case jobKind:
 		ref.APIVersion = "batch/v1"
@@ -32,16 +32,16 @@ func refTo(o fleet.Owner) v1alpha1.ObjectRef {
 	return ref
 }
 
-func budgetOwner(b *fleet.Budget) fleet.Owner {
-	return fleet.Owner{Kind: string(fleet.Budgets), Key: b.Key}
+func budgetOwner(b *cluster.Budget) cluster.Owner {
+	return cluster.Owner{Kind: string(cluster.Budgets), Key: b.Key}
 }
 
 // findingOn is a finding on an object that affects the nodes of the pods.
-func findingOn(o fleet.Owner, pods []*fleet.Pod, severity v1alpha1.Severity, message, fix string) Finding {
+func findingOn(o cluster.Owner, pods []*cluster.Pod, severity v1alpha1.Severity, message, fix string) Finding {
 	return Finding{Severity: severity, Object: refTo(o), Message: message, Fix: fix, Nodes: nodesOf(pods)}
 }
 
-func nodesOf(pods []*fleet.Pod) []string {
+func nodesOf(pods []*cluster.Pod) []string {
 	nodes := slices.Grow([]string(nil), len(pods))
 	for _, p := range pods {
 		nodes = append(nodes, p.Node)
@@ -51,7 +51,7 @@ func nodesOf(pods []*fleet.Pod) []string {
 }
 
 // podsOn returns "cart-1 on node-a and cart-2 on node-b".
-func podsOn(pods []*fleet.Pod) string {
+func podsOn(pods []*cluster.Pod) string {
 	names := make([]string, len(pods))
 	for i, p := range pods[:min(len(pods), maxNamed)] {
 		names[i] = p.Name + " on " + p.Node
@@ -59,8 +59,8 @@ func podsOn(pods []*fleet.Pod) string {
 	return phrase.List(names, maxNamed)
 }
 
-func podsWhere(pods []*fleet.Pod, keep func(*fleet.Pod) bool) []*fleet.Pod {
-	var kept []*fleet.Pod
+func podsWhere(pods []*cluster.Pod, keep func(*cluster.Pod) bool) []*cluster.Pod {
+	var kept []*cluster.Pod
 	for _, p := range pods {
 		if keep(p) {
 			kept = append(slices.Grow(kept, len(pods)-len(kept)), p)
@@ -70,18 +70,18 @@ func podsWhere(pods []*fleet.Pod, keep func(*fleet.Pod) bool) []*fleet.Pod {
 }
 
 // kubectlOn writes a command that acts on an object.
-func kubectlOn(verb string, o fleet.Owner, args ...string) string {
+func kubectlOn(verb string, o cluster.Owner, args ...string) string {
 	return phrase.Kubectl(o.Namespace, append([]string{verb, strings.ToLower(o.Kind), o.Name}, args...)...)
 }
 
-func mergePatch(o fleet.Owner, patch string) string {
+func mergePatch(o cluster.Owner, patch string) string {
 	return kubectlOn("patch", o, "--type=merge", "-p", patch)
 }
 
 // editable reports whether a workload has a pod template that its user, and no operator, sets.
-func (f *Facts) editable(o fleet.Owner) bool {
-	switch fleet.Kind(o.Kind) {
-	case fleet.Deployments, fleet.StatefulSets, fleet.ReplicaSets:
+func (f *Facts) editable(o cluster.Owner) bool {
+	switch cluster.Kind(o.Kind) {
+	case cluster.Deployments, cluster.StatefulSets, cluster.ReplicaSets:
 		return f.Fleet.Workloads[o].Owner.Kind == ""
 	}
 	return false

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/drain"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // survey is what the cluster checks share: one pass over the pods.
@@ -15,28 +15,28 @@ type survey struct {
 	// workloads have pods on the target nodes. They are in the order of their first pod.
 	workloads []*workload
 	// moving gives the pods that a drain evicts, by position in Targets.
-	moving  [][]*fleet.Pod
+	moving  [][]*cluster.Pod
 	targets map[string]bool
-	judge   *budget.Judge
+	judge   *pdb.Judge
 	// ledger is empty, so its implicit budgets are those of a rollout that has taken nothing yet.
 	ledger *drain.Ledger
 	// scalers are by their target, and nil until they are needed.
-	scalers map[fleet.Owner]fleet.Scaler
+	scalers map[cluster.Owner]cluster.Scaler
 }
 
 // workload is the pods of one owner. A bare pod is a workload of its own.
 type workload struct {
-	fleet.Owner
+	cluster.Owner
 	// running counts its scheduled pods on any node, but for those on their way out.
 	running int
 	// The pods on the target nodes, by what a drain does about them. Finished pods are left out.
-	moving, waited, leaving, staying []*fleet.Pod
+	moving, waited, leaving, staying []*cluster.Pod
 	// samples holds a pod for each brief among moving.
-	samples []*fleet.Pod
+	samples []*cluster.Pod
 	// replicas is how many it should have or, if that is not known, running.
 	replicas int
 	// shape is nil unless its pods on the target nodes all have the same. claims is true if any of them has a volume claim.
-	shape  *fleet.Shape
+	shape  *cluster.Shape
 	claims bool
 }
 
@@ -51,17 +51,17 @@ func (f *Facts) survey() *survey {
 		return f.surveyed
 	}
 	v := &survey{
-		moving: make([][]*fleet.Pod, len(f.Targets)), targets: make(map[string]bool, len(f.Targets)),
-		judge: budget.NewJudge(f.Fleet), ledger: f.Rules.NewLedger(f.Fleet),
+		moving: make([][]*cluster.Pod, len(f.Targets)), targets: make(map[string]bool, len(f.Targets)),
+		judge: pdb.NewJudge(f.Fleet), ledger: f.Rules.NewLedger(f.Fleet),
 	}
-	byOwner := make(map[fleet.Owner]*workload, len(f.Targets))
+	byOwner := make(map[cluster.Owner]*workload, len(f.Targets))
 	// Replicas with one brief have one workload and one role.
-	classes := make(map[fleet.Brief]class, len(f.Targets))
-	var briefs []fleet.Brief
+	classes := make(map[cluster.Brief]class, len(f.Targets))
+	var briefs []cluster.Brief
 	var found []class
 	for i, n := range f.Targets {
 		// Short loops of their own wait for memory far less than one long one.
-		briefs, found = fleet.Briefs(briefs[:0], n.Pods), found[:0]
+		briefs, found = cluster.Briefs(briefs[:0], n.Pods), found[:0]
 		for _, brief := range briefs {
 			found = append(found, classes[brief])
 		}
@@ -99,14 +99,14 @@ func (f *Facts) survey() *survey {
 }
 
 // file gives a node's pods to their workloads, and returns those that move. A finished pod has no workload.
-func file(n *fleet.Node, classes []class) []*fleet.Pod {
+func file(n *cluster.Node, classes []class) []*cluster.Pod {
 	// Counting comes first, as it fetches all the workloads at once.
 	for _, c := range classes {
 		if c.workload != nil {
 			c.running++
 		}
 	}
-	moving := make([]*fleet.Pod, 0, len(n.Pods))
+	moving := make([]*cluster.Pod, 0, len(n.Pods))
 	for at, p := range n.Pods {
 		c := classes[at]
 		if c.workload == nil {
@@ -130,13 +130,13 @@ func file(n *fleet.Node, classes []class) []*fleet.Pod {
 }
 
 // workloadOf must see a pod of each brief.
-func (v *survey) workloadOf(p *fleet.Pod, byOwner map[fleet.Owner]*workload) *workload {
-	owner := rollout.Subject(p)
+func (v *survey) workloadOf(p *cluster.Pod, byOwner map[cluster.Owner]*workload) *workload {
+	owner := node.Subject(p)
 	w := byOwner[owner]
 	if w == nil {
 		w = &workload{Owner: owner, shape: p.Shape}
 		// Most workloads are one group, and small.
-		w.moving = make([]*fleet.Pod, 0, min(max(len(p.Group.Pods), 4), 32))
+		w.moving = make([]*cluster.Pod, 0, min(max(len(p.Group.Pods), 4), 32))
 		byOwner[owner], v.workloads = w, append(v.workloads, w)
 	} else if w.shape != p.Shape {
 		w.shape = nil
@@ -146,7 +146,7 @@ func (v *survey) workloadOf(p *fleet.Pod, byOwner map[fleet.Owner]*workload) *wo
 }
 
 // movingWhere returns the moving pods that pass a test, which must go by their briefs alone.
-func (w *workload) movingWhere(keep func(*fleet.Pod) bool) []*fleet.Pod {
+func (w *workload) movingWhere(keep func(*cluster.Pod) bool) []*cluster.Pod {
 	if !slices.ContainsFunc(w.samples, keep) {
 		return nil
 	}
@@ -154,10 +154,10 @@ func (w *workload) movingWhere(keep func(*fleet.Pod) bool) []*fleet.Pod {
 }
 
 // shaped returns those of some of the workload's pods whose shape passes a test. The result must not be changed.
-func (w *workload) shaped(pods []*fleet.Pod, keep func(*fleet.Shape) bool) []*fleet.Pod {
+func (w *workload) shaped(pods []*cluster.Pod, keep func(*cluster.Shape) bool) []*cluster.Pod {
 	switch {
 	case w.shape == nil:
-		return podsWhere(pods, func(p *fleet.Pod) bool { return keep(p.Shape) })
+		return podsWhere(pods, func(p *cluster.Pod) bool { return keep(p.Shape) })
 	case len(pods) > 0 && keep(w.shape):
 		return pods
 	}
@@ -172,7 +172,7 @@ func (v *survey) evicted() []*workload {
 // ownController reports whether the workload is nodemolt's controller. It may be stopped at any
 // time, and must tolerate the cordons that only it lifts, so advice on staying up is not for it.
 func (w *workload) ownController() bool {
-	return w.Owner == fleet.Owner{Kind: string(fleet.Deployments), Key: fleet.Key{Namespace: v1alpha1.SystemNamespace, Name: "nodemolt-controller"}}
+	return w.Owner == cluster.Owner{Kind: string(cluster.Deployments), Key: cluster.Key{Namespace: v1alpha1.SystemNamespace, Name: "nodemolt-controller"}}
 }
 
 // services returns the evicted workloads that are meant to stay up.
@@ -181,7 +181,7 @@ func (v *survey) services() []*workload {
 }
 
 // ownNode reports whether this rollout is working on the node.
-func (f *Facts) ownNode(n *fleet.Node) bool {
+func (f *Facts) ownNode(n *cluster.Node) bool {
 	if n == nil || !f.Started {
 		return false
 	}
@@ -190,7 +190,7 @@ func (f *Facts) ownNode(n *fleet.Node) bool {
 }
 
 // lacking returns an Unknown for each of the kinds that has a gap.
-func (f *Facts) lacking(kinds ...fleet.Kind) []Finding {
+func (f *Facts) lacking(kinds ...cluster.Kind) []Finding {
 	var findings []Finding
 	for _, kind := range kinds {
 		if gap, missing := f.Fleet.Gaps[kind]; missing {
@@ -200,4 +200,4 @@ func (f *Facts) lacking(kinds ...fleet.Kind) []Finding {
 	return findings
 }
 
-func (f *Facts) lacks(kinds ...fleet.Kind) bool { return len(f.lacking(kinds...)) > 0 }
+func (f *Facts) lacks(kinds ...cluster.Kind) bool { return len(f.lacking(kinds...)) > 0 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/apilifecycle"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
 )
 
 func versionRef(release apilifecycle.Release) v1alpha1.ObjectRef {
@@ -64,7 +64,7 @@ func upgradePath(f *Facts) []Finding {
 func versionSkew(f *Facts) []Finding {
 	nodes := f.Targets
 	if f.APIs.Target != 0 {
-		nodes = fleet.WithoutExcluded(f.Fleet.AllNodes())
+		nodes = cluster.WithoutExcluded(f.Fleet.AllNodes())
 	}
 	groups := map[[2]string][]string{}
 	for _, n := range nodes {

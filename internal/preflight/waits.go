@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -33,12 +33,12 @@ func waitedPods(f *Facts) []Finding {
 	}
 	if runOnce {
 		// A budget may be what makes a run-once pod one to wait for.
-		findings = append(findings, f.lacking(fleet.Budgets)...)
+		findings = append(findings, f.lacking(cluster.Budgets)...)
 	}
 	return findings
 }
 
-func neverFinishes(p *fleet.Pod) bool {
+func neverFinishes(p *cluster.Pod) bool {
 	_, ends := p.ShieldEnd()
 	return !p.RunOnce && (p.DoNotDisrupt || !ends)
 }
@@ -56,7 +56,7 @@ func terminatingPods(f *Facts) []Finding {
 		}
 		findings = append(findings, findingOn(w.Owner, pods, v1alpha1.SeverityWarn,
 			fmt.Sprintf("stuck terminating: %s; %s is %s past its grace period, and %s", podsOn(pods), pods[0].Name, pastGrace(f), cause),
-			kubectlOn("describe", fleet.Owner{Kind: string(fleet.Pods), Key: pods[0].Key})))
+			kubectlOn("describe", cluster.Owner{Kind: string(cluster.Pods), Key: pods[0].Key})))
 	}
 	return findings
 }
@@ -64,7 +64,7 @@ func terminatingPods(f *Facts) []Finding {
 // pastGrace gives a bound and not the time, so that a stored report does not change at every run.
 func pastGrace(f *Facts) string { return "over " + phrase.Duration(f.stuckAfter()) }
 
-func (f *Facts) overdue(p *fleet.Pod) bool {
+func (f *Facts) overdue(p *cluster.Pod) bool {
 	return p.Terminating() && f.Now.Sub(p.Deadline) > f.stuckAfter()
 }
 

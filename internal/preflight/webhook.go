@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/budget"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
 // admissionWebhooks looks at webhooks that refuse requests while they have no backend.
@@ -18,17 +18,17 @@ func admissionWebhooks(f *Facts) []Finding {
 	if len(f.Targets) == 0 {
 		return nil
 	}
-	findings := f.lacking(fleet.ValidatingWebhooks, fleet.MutatingWebhooks)
-	configs := slices.SortedFunc(maps.Keys(f.Fleet.Webhooks), func(a, b fleet.Owner) int { return cmp.Or(a.Compare(b.Key), cmp.Compare(a.Kind, b.Kind)) })
+	findings := f.lacking(cluster.ValidatingWebhooks, cluster.MutatingWebhooks)
+	configs := slices.SortedFunc(maps.Keys(f.Fleet.Webhooks), func(a, b cluster.Owner) int { return cmp.Or(a.Compare(b.Key), cmp.Compare(a.Kind, b.Kind)) })
 	needsServices := false
 	for _, config := range configs {
 		// The webhooks of a configuration mostly share their backends, so the gravest speaks for all.
 		var gravest Finding
 		for _, hook := range f.Fleet.Webhooks[config] {
-			if !hook.FailsClosed || hook.Service == (fleet.Key{}) {
+			if !hook.FailsClosed || hook.Service == (cluster.Key{}) {
 				continue
 			}
-			if _, exists := f.Fleet.Services[hook.Service]; !exists && f.lacks(fleet.Services) {
+			if _, exists := f.Fleet.Services[hook.Service]; !exists && f.lacks(cluster.Services) {
 				needsServices = true
 				continue
 			}
@@ -36,7 +36,7 @@ func admissionWebhooks(f *Facts) []Finding {
 				gravest = finding
 			}
 		}
-		if gravest.Severity == v1alpha1.SeverityBlock && (f.Started || f.lacks(fleet.Pods)) {
+		if gravest.Severity == v1alpha1.SeverityBlock && (f.Started || f.lacks(cluster.Pods)) {
 			// Its other backends may be the ones that we have just evicted, or could not read.
 			gravest.Severity = v1alpha1.SeverityWarn
 		}
@@ -45,12 +45,12 @@ func admissionWebhooks(f *Facts) []Finding {
 		}
 	}
 	if needsServices {
-		findings = append(findings, f.lacking(fleet.Services)...)
+		findings = append(findings, f.lacking(cluster.Services)...)
 	}
 	return findings
 }
 
-func webhookFinding(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding, bool) {
+func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Finding, bool) {
 	backends, known := f.Fleet.Backends(hook.Service)
 	if _, exists := f.Fleet.Services[hook.Service]; exists && !known {
 		// Its endpoints are set by hand, so no drain takes them.
@@ -74,24 +74,24 @@ func webhookFinding(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding, 
 	}
 	finding := findingOn(config, backends, v1alpha1.SeverityWarn,
 		fmt.Sprintf("the webhook %s fails closed and could lose its last backend, %s, so requests would be refused meanwhile", hook.Name, podsOn(backends)),
-		fmt.Sprintf("Run two replicas of %s under a disruption budget.", rollout.Subject(backends[0])))
-	if budget.Receives(f.Fleet, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(fleet.Budgets)) {
+		fmt.Sprintf("Run two replicas of %s under a disruption budget.", node.Subject(backends[0])))
+	if pdb.Receives(f.Fleet, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.Budgets)) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and would lose its last backend, %s, whose replacement it must itself admit", hook.Name, podsOn(backends))
-		finding.Fix = fmt.Sprintf("Run two replicas of %s under a disruption budget, or exempt its namespace from the webhook.", rollout.Subject(backends[0]))
+		finding.Fix = fmt.Sprintf("Run two replicas of %s under a disruption budget, or exempt its namespace from the webhook.", node.Subject(backends[0]))
 	} else if locksItselfOut(f, hook, backends) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and must admit the uncordon of the only node that takes its last backend, %s", hook.Name, podsOn(backends))
-		finding.Fix = fmt.Sprintf("Let %s run on a second node, or exempt Nodes from the webhook.", rollout.Subject(backends[0]))
+		finding.Fix = fmt.Sprintf("Let %s run on a second node, or exempt Nodes from the webhook.", node.Subject(backends[0]))
 	}
 	return finding, true
 }
 
 // deadWebhook reports a webhook with no backend if it stands between a target's pods and another node.
-func deadWebhook(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding, bool) {
-	var pods []*fleet.Pod
+func deadWebhook(f *Facts, config cluster.Owner, hook cluster.Webhook) (Finding, bool) {
+	var pods []*cluster.Pod
 	for _, w := range f.survey().evicted() {
-		if p := w.moving[0]; budget.Receives(f.Fleet, hook, p, "pods/eviction") || !p.Bare() && budget.Receives(f.Fleet, hook, p, "pods") {
+		if p := w.moving[0]; pdb.Receives(f.Fleet, hook, p, "pods/eviction") || !p.Bare() && pdb.Receives(f.Fleet, hook, p, "pods") {
 			pods = append(pods, w.moving...)
 		}
 	}
@@ -105,7 +105,7 @@ func deadWebhook(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding, boo
 }
 
 // sureOfScope is false if the webhook picks namespaces by labels that could not be read.
-func sureOfScope(f *Facts, hook fleet.Webhook) bool {
+func sureOfScope(f *Facts, hook cluster.Webhook) bool {
 	selector := hook.NamespaceSelector
-	return selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 || !f.lacks(fleet.Namespaces)
+	return selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 || !f.lacks(cluster.Namespaces)
 }

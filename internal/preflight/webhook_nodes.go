@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/placement"
+	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
 
 // nodeWrite is a write to Nodes that a rollout cannot do without.
@@ -33,7 +33,7 @@ func (f *Facts) nodeWrites() []nodeWrite {
 }
 
 // guardedNodes returns the first of the rollout's writes that a webhook receives, and for which targets.
-func guardedNodes(f *Facts, hook fleet.Webhook) (nodeWrite, []string) {
+func guardedNodes(f *Facts, hook cluster.Webhook) (nodeWrite, []string) {
 	writes := f.nodeWrites()
 	at := slices.IndexFunc(writes, func(w nodeWrite) bool { return slices.ContainsFunc(hook.Rules, w.matches) })
 	// A namespaceSelector does not apply to Nodes.
@@ -61,7 +61,7 @@ func (w nodeWrite) matches(rule admissionv1.RuleWithOperations) bool {
 }
 
 // deadNodeWebhook reports a webhook with no backend if the targets' Nodes cannot be written without it.
-func deadNodeWebhook(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding, bool) {
+func deadNodeWebhook(f *Facts, config cluster.Owner, hook cluster.Webhook) (Finding, bool) {
 	write, nodes := guardedNodes(f, hook)
 	return Finding{
 		Severity: v1alpha1.SeverityBlock, Object: refTo(config), Nodes: nodes, Fix: phrase.Kubectl(hook.Service.Namespace, "get", "services,pods"),
@@ -70,7 +70,7 @@ func deadNodeWebhook(f *Facts, config fleet.Owner, hook fleet.Webhook) (Finding,
 }
 
 // locksItselfOut reports whether a webhook must admit the return of the only node that its backends can run on.
-func locksItselfOut(f *Facts, hook fleet.Webhook, backends []*fleet.Pod) bool {
+func locksItselfOut(f *Facts, hook cluster.Webhook, backends []*cluster.Pod) bool {
 	n := f.Fleet.Nodes[backends[0].Node]
 	if _, guarded := guardedNodes(f, hook); len(nodesOf(backends)) > 1 || !slices.Contains(guarded, n.Name) || f.Spec.Strategy.Surges() {
 		return false

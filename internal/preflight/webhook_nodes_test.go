@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 func TestWebhooksOnNodes(t *testing.T) {
@@ -26,13 +26,13 @@ func TestWebhooksOnNodes(t *testing.T) {
 		{"with a backend that is not Ready", on(admissionv1.Update).and(deployed("hook", "z", notReady)...), nil, finds(blocked)},
 		{"alive", on(admissionv1.Update).and(deployed("hook", "z")...), nil, nil},
 		{"dead, and failing open", hookOn("gate", "nodes", func(w *hook) { w.FailurePolicy = new(admissionv1.Ignore) }), nil, nil},
-		{"dead, on everything in some namespaces", hookOn("gate", "*", func(w *hook) { w.NamespaceSelector = fleettest.Selector("guarded") }), nil, finds(blocked)},
+		{"dead, on everything in some namespaces", hookOn("gate", "*", func(w *hook) { w.NamespaceSelector = clustertest.Selector("guarded") }), nil, finds(blocked)},
 		{"dead, on what has a namespace", hookOn("gate", "*", func(w *hook) { w.Rules[0].Scope = new(admissionv1.NamespacedScope) }), nil, nil},
 		{"dead, on the status", hookOn("gate", "nodes/status"), nil, finds(blocked + "kubelet")},
 		{"dead, on deletions, restarted", on(admissionv1.Delete), nil, nil},
 		{"dead, on deletions, replaced", on(admissionv1.Delete), given(action(v1alpha1.ActionReplace)), finds(blocked + "deletion")},
 		{"dead, on one target", selecting(corev1.LabelHostname, "b"), nil, finds("Block ValidatingWebhookConfiguration policy [b]")},
-		{"dead, on other nodes", selecting(fleettest.PoolLabel, "other"), nil, nil},
+		{"dead, on other nodes", selecting(clustertest.PoolLabel, "other"), nil, nil},
 		{"whose backend can move", on(admissionv1.Update).and(deployed("hook", "a")...), nil, finds("Warn")},
 		{"whose backend cannot move", on(admissionv1.Update).and(deployed("hook", "a", pinned)...), nil, finds("Block|uncordon of the only node")},
 	})

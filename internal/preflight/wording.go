@@ -5,13 +5,13 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
 // ObjectName gives an object's kind and name as one line.
 func ObjectName(o v1alpha1.ObjectRef) string {
-	return phrase.Line(strings.TrimSpace(o.Kind + " " + fleet.Key{Namespace: o.Namespace, Name: o.Name}.String()))
+	return phrase.Line(strings.TrimSpace(o.Kind + " " + cluster.Key{Namespace: o.Namespace, Name: o.Name}.String()))
 }
 
 // Printable returns the findings with each text as one line that has no control character.

@@ -11,14 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
 // hookOn fails closed, and is served by the pods of the app hook.
 func hookOn(name, resource string, changes ...func(*admissionv1.ValidatingWebhook)) scene {
 	hook := admissionv1.ValidatingWebhook{
-		Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: fleettest.Namespace, Name: "hook"}},
+		Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: clustertest.Namespace, Name: "hook"}},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.OperationAll}, Rule: admissionv1.Rule{APIGroups: []string{"*"}, Resources: []string{resource}},
 		}},
@@ -34,8 +34,8 @@ func hookOn(name, resource string, changes ...func(*admissionv1.ValidatingWebhoo
 
 func webhookCases() []clusterCase {
 	onPods, onSecrets := hookOn("gate", "pods"), hookOn("gate", "secrets")
-	exempting := hookOn("gate", "pods", func(w *admissionv1.ValidatingWebhook) { w.NamespaceSelector = fleettest.Selector("guarded") }).
-		and(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fleettest.Namespace}})
+	exempting := hookOn("gate", "pods", func(w *admissionv1.ValidatingWebhook) { w.NamespaceSelector = clustertest.Selector("guarded") }).
+		and(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: clustertest.Namespace}})
 	lenient := hookOn("gate", "pods", func(w *admissionv1.ValidatingWebhook) { w.FailurePolicy = new(admissionv1.Ignore) })
 	const policy = " ValidatingWebhookConfiguration policy "
 	return []clusterCase{
@@ -62,14 +62,14 @@ func TestWorkloadChecks(t *testing.T) {
 		return &appsv1.Deployment{ObjectMeta: inShop(name), Spec: appsv1.DeploymentSpec{Replicas: new(int32(0))}}
 	}
 	job := func(changes ...func(*corev1.Pod)) scene {
-		return scene{fleettest.Pod("batch", "0", "a", append(changes, fleettest.OwnedBy("Job"))...)}
+		return scene{clustertest.Pod("batch", "0", "a", append(changes, clustertest.OwnedBy("Job"))...)}
 	}
 	runner := func(changes ...func(*corev1.Pod)) scene {
-		return scene{fleettest.Pod("build", "0", "a", append(changes, fleettest.OwnedBy("EphemeralRunner"), fleettest.RunOnce)...)}
+		return scene{clustertest.Pod("build", "0", "a", append(changes, clustertest.OwnedBy("EphemeralRunner"), clustertest.RunOnce)...)}
 	}
-	annotated := fleettest.Annotated
+	annotated := clustertest.Annotated
 	socket := func(path string) scene {
-		return scene{fleettest.Pod("logs", "0", "a", fleettest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}))}
+		return scene{clustertest.Pod("logs", "0", "a", clustertest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}))}
 	}
 	reported := func(node string, age time.Duration) *v1alpha1.NodeState {
 		return &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: node}, Status: v1alpha1.NodeStateStatus{ReportTime: new(timeAgo(age))}}
@@ -81,8 +81,8 @@ func TestWorkloadChecks(t *testing.T) {
 	for check, cases := range map[string][]clusterCase{
 		"bare-pod": {
 			{"each by itself", deployed("shell", "abz", ownerless), nil, finds("Block Pod shell-0 [a]|annotate pod shell-0", "Block Pod shell-1 [b]")},
-			{"safe to evict", deployed("shell", "a", ownerless, annotated(fleet.SafeToEvict, "true")), nil, nil},
-			{"waited for", deployed("shell", "a", ownerless, annotated(fleet.SafeToEvict, "false")), nil, nil},
+			{"safe to evict", deployed("shell", "a", ownerless, annotated(cluster.SafeToEvict, "true")), nil, nil},
+			{"waited for", deployed("shell", "a", ownerless, annotated(cluster.SafeToEvict, "false")), nil, nil},
 			{"static", deployed("etcd", "a", ownerless, annotated(corev1.MirrorPodAnnotationKey, "x")), nil, nil},
 		},
 		"empty-dir": {
@@ -91,8 +91,8 @@ func TestWorkloadChecks(t *testing.T) {
 		},
 		"single-replica": {
 			{"alone", deployed("web", "a"), nil, finds("Warn Deployment web [a]|--replicas=2")},
-			{"with its owner unread", deployed("web", "a")[2:], given(unread(fleet.Deployments)), finds("Warn")},
-			{"with a peer elsewhere and its owner unread", deployed("web", "az")[2:], given(unread(fleet.Deployments)), nil},
+			{"with its owner unread", deployed("web", "a")[2:], given(unread(cluster.Deployments)), finds("Warn")},
+			{"with a peer elsewhere and its owner unread", deployed("web", "az")[2:], given(unread(cluster.Deployments)), nil},
 			{"scaled to zero", deployed("web", "a").and(scaledToZero("web")), nil, nil},
 			{"of a Job", job(), nil, nil},
 			{"of a runner", runner(), nil, nil},
@@ -105,12 +105,12 @@ func TestWorkloadChecks(t *testing.T) {
 		"running-job": {
 			{"evicted", job(), nil, finds("Warn Job batch [a]|job-name=batch")},
 			{"of a runner", runner(), nil, finds("Warn EphemeralRunner build [a]|annotate pod build-0")},
-			{"waited for", job(annotated(fleet.SafeToEvict, "false")), nil, nil},
+			{"waited for", job(annotated(cluster.SafeToEvict, "false")), nil, nil},
 		},
 		"waited-pod": {
-			{"of a Job", job(annotated(fleet.SafeToEvict, "false")), given(func(f *Facts) { f.Spec.Drain.WaitTimeout = "2h" }), finds("Warn Job batch [a]|up to 2h|not safe to evict")},
-			{"of a runner", runner(annotated(fleet.SafeToEvict, "false")), nil, finds("Warn EphemeralRunner build [a]|build-0")},
-			{"past Karpenter's duration", runner(annotated(fleet.KarpenterShield, "30m"), func(p *corev1.Pod) { p.Status.StartTime = new(timeAgo(time.Hour)) }), nil, nil},
+			{"of a Job", job(annotated(cluster.SafeToEvict, "false")), given(func(f *Facts) { f.Spec.Drain.WaitTimeout = "2h" }), finds("Warn Job batch [a]|up to 2h|not safe to evict")},
+			{"of a runner", runner(annotated(cluster.SafeToEvict, "false")), nil, finds("Warn EphemeralRunner build [a]|build-0")},
+			{"past Karpenter's duration", runner(annotated(cluster.KarpenterShield, "30m"), func(p *corev1.Pod) { p.Status.StartTime = new(timeAgo(time.Hour)) }), nil, nil},
 			{"that never ends", deployed("web", "a", annotated(v1alpha1.DoNotDisruptAnnotation, "true")), nil, finds("Warn|no time limit|never finishes")},
 		},
 		"terminating-pod": {
@@ -118,16 +118,16 @@ func TestWorkloadChecks(t *testing.T) {
 			{"in time", deployed("web", "a", dueAgo(time.Second)), nil, nil},
 		},
 		"node-health": {
-			{"down or cordoned", scene{fleettest.Node("a", fleettest.NotReady), fleettest.Node("b", fleettest.Cordoned), fleettest.Node("z", inOtherPool, fleettest.NotReady)}, nil,
+			{"down or cordoned", scene{clustertest.Node("a", clustertest.NotReady), clustertest.Node("b", clustertest.Cordoned), clustertest.Node("z", inOtherPool, clustertest.NotReady)}, nil,
 				finds("Warn Node a [a]|not Ready|1 slot", "Warn Node b [b]|cordoned")},
-			{"beside the targets", scene{fleettest.Node("a", fleettest.NotReady)}, given(func(f *Facts) { f.Targets = f.Targets[1:] }), finds("Warn Node a []")},
-			{"our own", scene{fleettest.Node("a", inFlight, fleettest.NotReady)}, given(underWay), nil},
-			{"drained", scene{fleettest.Node("a", fleettest.Cordoned), drained}, nil, nil},
+			{"beside the targets", scene{clustertest.Node("a", clustertest.NotReady)}, given(func(f *Facts) { f.Targets = f.Targets[1:] }), finds("Warn Node a []")},
+			{"our own", scene{clustertest.Node("a", inFlight, clustertest.NotReady)}, given(underWay), nil},
+			{"drained", scene{clustertest.Node("a", clustertest.Cordoned), drained}, nil, nil},
 		},
 		"agent": {
 			{"silent", agents, given(restarts), finds("Warn DaemonSet nodemolt-agent [b c]")},
-			{"unread", scene{}, given(restarts, unread(fleet.States)), finds("Unknown")},
-			{"with no action", agents, given(unread(fleet.States)), nil},
+			{"unread", scene{}, given(restarts, unread(cluster.States)), finds("Unknown")},
+			{"with no action", agents, given(unread(cluster.States)), nil},
 			{"through the scale set", agents, given(restarts, func(f *Facts) { f.Spec.Via = v1alpha1.ViaScaleSet }), nil},
 			{"in a rollout", agents, given(restarts, underWay), nil},
 		},
@@ -135,7 +135,7 @@ func TestWorkloadChecks(t *testing.T) {
 			{"none", deployed("web", "ab"), nil, finds("Info Deployment web|create poddisruptionbudget web --selector=app=web --max-unavailable=1")},
 			{"a mistyped annotation", deployed("web", "ab", annotated(v1alpha1.MaxUnavailableAnnotation, "half")), nil, finds(`Warn Deployment web|1 of its 2|"half"`)},
 			{"ignored", deployed("web", "ab"), given(func(f *Facts) { f.Spec.Drain.IgnoreImplicitBudgets = true }), finds("Warn Deployment web|all its pods")},
-			{"unread", deployed("web", "ab"), given(unread(fleet.Budgets)), finds("Unknown")},
+			{"unread", deployed("web", "ab"), given(unread(cluster.Budgets)), finds("Unknown")},
 		},
 		"unused-budget": {
 			{"mistyped", deployed("web", "ab").and(budgetOver("wbe", "max 0")), nil, finds("Info PodDisruptionBudget wbe []|app=wbe")},

@@ -1,6 +1,6 @@
 package view
 
-import "github.com/nodemolt/nodemolt/internal/forecast"
+import "github.com/nodemolt/nodemolt/internal/rollout/forecast"
 
 // Fact is a line of a summary.
 type Fact struct{ Heading, Text string }

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
 // maxFinishedRows is how many finished rollouts the overview's table lists.
@@ -58,10 +58,10 @@ type Pool struct {
 }
 
 // NewPools counts a snapshot's nodes by pool.
-func NewPools(s *fleet.Snapshot, now time.Time) []Pool {
-	_, unreported := s.Gaps[fleet.States]
+func NewPools(s *cluster.Snapshot, now time.Time) []Pool {
+	_, unreported := s.Gaps[cluster.States]
 	pools, position := []Pool{}, map[string]int{}
-	members := map[string][]*fleet.Node{}
+	members := map[string][]*cluster.Node{}
 	for _, n := range s.AllNodes() {
 		members[n.Pool] = append(members[n.Pool], n)
 		if _, known := position[n.Pool]; !known {

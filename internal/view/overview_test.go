@@ -9,15 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 
 func TestOverviewCountsPools(t *testing.T) {
-	s := fleet.New("")
-	s.PutNode(fleet.Node{Name: "a", Pool: "workers", Ready: true})
-	s.PutNode(fleet.Node{Name: "b", Pool: "workers", Cordoned: true})
-	s.PutNode(fleet.Node{Name: "c", Ready: true})
+	s := cluster.New("")
+	s.PutNode(cluster.Node{Name: "a", Pool: "workers", Ready: true})
+	s.PutNode(cluster.Node{Name: "b", Pool: "workers", Cordoned: true})
+	s.PutNode(cluster.Node{Name: "c", Ready: true})
 	for name, age := range map[string]time.Duration{"a": time.Minute, "b": time.Hour} {
 		s.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeStateStatus{ReportTime: fromNoon(-age), RebootRequired: true}})
 		s.States[name].Status.Packages = &v1alpha1.PackageReport{CheckTime: fromNoon(-age), Open: 1, Oldest: []v1alpha1.OpenUpdate{{Name: "openssl"}}}
@@ -35,7 +35,7 @@ workers: no agent reports on the security updates of b
 
 No rollouts.`)
 
-	s.Gaps[fleet.States] = fleet.Gap{}
+	s.Gaps[cluster.States] = cluster.Gap{}
 	o = view.Overview{Context: "prod", Controller: view.ControllerUnknown, Pools: view.NewPools(s, noon())[1:]}
 	sameLines(t, o.Lines(noon(), view.Style{}), `
 Context     prod

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/window"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
 // Policy is what is shown of a PoolPolicy. All its text is safe to print, and no list is nil.

@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/policy"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // maxFindingNodes is where a stored finding's list of nodes is cut short.
@@ -21,7 +21,7 @@ const maxFindingNodes = 20
 // Stored is a cluster's nodes and nodemolt's own objects, at one moment.
 type Stored struct {
 	// Fleet has the nodes, their states and the rollouts. Its Gaps name every kind that could not be read.
-	Fleet    *fleet.Snapshot
+	Fleet    *cluster.Snapshot
 	Policies []v1alpha1.PoolPolicy
 	Images   []v1alpha1.NodeImage
 	Reports  []v1alpha1.PreflightReport
@@ -49,7 +49,7 @@ type Standing struct {
 
 // Standings sums each pool up, in order of name.
 func (s Stored) Standings(now time.Time) []Standing {
-	members, claims := map[string][]*fleet.Node{}, policy.NewClaims(s.Policies)
+	members, claims := map[string][]*cluster.Node{}, policy.NewClaims(s.Policies)
 	for _, n := range s.Fleet.AllNodes() {
 		members[line(n.Pool)] = append(members[line(n.Pool)], n)
 	}
@@ -133,7 +133,7 @@ func NextWindow(p *v1alpha1.PoolPolicy, now time.Time) *v1alpha1.Opening {
 	return nil
 }
 
-func poolsOf(nodes []*fleet.Node) []string {
+func poolsOf(nodes []*cluster.Node) []string {
 	pools := map[string]bool{}
 	for _, n := range nodes {
 		pools[line(n.Pool)] = true
@@ -141,10 +141,10 @@ func poolsOf(nodes []*fleet.Node) []string {
 	return slices.Collect(maps.Keys(pools))
 }
 
-func (s *Standing) addImages(nodes []*fleet.Node) {
+func (s *Standing) addImages(nodes []*cluster.Node) {
 	counts := map[string]int{}
 	for _, n := range nodes {
-		counts[n.Labels[rollout.ImageLabel]]++
+		counts[n.Labels[node.ImageLabel]]++
 	}
 	var newest image.ID
 	for _, text := range slices.Sorted(maps.Keys(counts)) {
@@ -168,7 +168,7 @@ func (s *Standing) addImages(nodes []*fleet.Node) {
 }
 
 // addReports counts a finding once, and leaves out those that name only the nodes of other pools.
-func (s *Standing) addReports(reports []*v1alpha1.PreflightReport, cluster *fleet.Snapshot) {
+func (s *Standing) addReports(reports []*v1alpha1.PreflightReport, cluster *cluster.Snapshot) {
 	type subject struct {
 		check, message string
 		object         v1alpha1.ObjectRef

@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/forecast"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
 )
 
 func forecastOf(nodes int) *forecast.Forecast {

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
-	"github.com/nodemolt/nodemolt/internal/patchset"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
 // Updates counts a pool's nodes by what they report of their security updates.
@@ -22,10 +22,10 @@ type Updates struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func newUpdates(s *fleet.Snapshot, nodes []*fleet.Node, now time.Time) *Updates {
+func newUpdates(s *cluster.Snapshot, nodes []*cluster.Node, now time.Time) *Updates {
 	var tally patchset.Tally
 	// A pool with no agent at all shows that in a column of its own.
-	watched := slices.ContainsFunc(nodes, func(n *fleet.Node) bool { return s.States[n.Name].Reporting(now) })
+	watched := slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return s.States[n.Name].Reporting(now) })
 	counted := 0
 	for _, n := range nodes {
 		if watched && !n.Windows() {
@@ -61,9 +61,9 @@ func (o Overview) updateNotes(style Style) (notes []string) {
 }
 
 // leastPatched dates each node by its own report. One that has made none is dated by its image, or else its creation.
-func (s Stored) leastPatched(nodes []*fleet.Node) (oldest time.Time, level string) {
+func (s Stored) leastPatched(nodes []*cluster.Node) (oldest time.Time, level string) {
 	for _, n := range nodes {
-		id, _ := image.Parse(n.Labels[rollout.ImageLabel])
+		id, _ := image.Parse(n.Labels[node.ImageLabel])
 		patched, name := id.Built, "as built"
 		if !id.Patched.IsZero() {
 			patched, name = id.Patched, id.Patched.Format("2006.01.02")

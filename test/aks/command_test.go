@@ -17,11 +17,11 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	aksprovider "github.com/nodemolt/nodemolt/internal/provider/aks"
+	aksprovider "github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -70,7 +70,7 @@ func TestCommandsCarryTheActionsOut(t *testing.T) {
 // The nodes' DNS is broken: no agent or controller runs, two kubelets are down, and the budget is shut.
 func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	t.Parallel()
-	o := options(azure.Likely())
+	o := options(azuresim.Likely())
 	o.Sandbox.NoAgents = true
 	// The cluster's own controller has no Azure credential.
 	o.Configure = func(_ *akscluster.Cluster, o *sandbox.Options) {
@@ -120,7 +120,7 @@ func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	// Nothing but the printed flags is added. The shorter timeout only saves the test time.
 	command += " " + strings.TrimSpace(flags) + " --drain-timeout 3s"
 	interrupted, interrupt := context.WithCancel(t.Context())
-	c.Azure.After(c.on(azure.Poll), func(azure.Request) { interrupt() })
+	c.Azure.After(c.on(azuresim.Poll), func(azuresim.Request) { interrupt() })
 	sandboxtest.WantText(t, c.run(interrupted, 1, command), "outside AKS's support policy", "run the same command with --name dns")
 	sandboxtest.WantText(t, c.run(t.Context(), 0, command), "Taking up rollout dns", "Succeeded: 3/3 done")
 

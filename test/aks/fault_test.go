@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
-var writes = []azure.Call{azure.PutPool, azure.DeleteMachines, azure.UpgradeImage, azure.RestartInstance}
+var writes = []azuresim.Call{azuresim.PutPool, azuresim.DeleteMachines, azuresim.UpgradeImage, azuresim.RestartInstance}
 
 // forEachAction runs a test of each action on two nodes, in one setting, or in a long run in all.
 func forEachAction(t *testing.T, test func(*scene, Spec)) {
@@ -24,23 +24,23 @@ func forEachAction(t *testing.T, test func(*scene, Spec)) {
 	}
 }
 
-func (c *scene) always(call azure.Call) azure.Match {
+func (c *scene) always(call azuresim.Call) azuresim.Match {
 	match := c.on(call)
-	match.Times = azure.Always
+	match.Times = azuresim.Always
 	return match
 }
 
 func TestARefusalThatCannotPassEndsTheRollout(t *testing.T) {
 	c := start(t, plain, 2)
-	denied := c.Azure.Refuse(c.always(azure.DeleteMachines), azure.Error{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."})
+	denied := c.Azure.Refuse(c.always(azuresim.DeleteMachines), azuresim.Error{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."})
 	r := c.begin(replace(1))
 	c.ends(r, v1alpha1.RolloutFailed, v1alpha1.ReasonCloudFailed, "deleteMachines/action", "set to 3 nodes, not its own 2")
 	if hits := denied.Hits(); hits != 2 {
 		t.Errorf("want one try for the old node and one for the surge, got %d", hits)
 	}
 
-	timedOut := azure.Error{Code: "VMStartTimedOut", Message: "The VM did not start in time."}
-	c.Azure.FailOperation(c.on(azure.RestartInstance), 0, timedOut)
+	timedOut := azuresim.Error{Code: "VMStartTimedOut", Message: "The VM did not start in time."}
+	c.Azure.FailOperation(c.on(azuresim.RestartInstance), 0, timedOut)
 	c.ends(c.begin(viaScaleSet()), v1alpha1.RolloutFailed, v1alpha1.ReasonNodesFailed, "Azure did not restart the machine", timedOut.Message)
 }
 

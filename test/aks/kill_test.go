@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
@@ -34,9 +34,9 @@ func (k *killer) bounce() {
 }
 
 // before kills it as it first sends each write, which then never arrives.
-func (k *killer) before(call azure.Call) {
+func (k *killer) before(call azuresim.Call) {
 	var calls atomic.Int32
-	k.Azure.Before(k.always(call), func(azure.Request) {
+	k.Azure.Before(k.always(call), func(azuresim.Request) {
 		if calls.Add(1)%2 == 1 {
 			k.Azure.DropRequest(k.on(call))
 			k.bounce()
@@ -45,13 +45,13 @@ func (k *killer) before(call azure.Call) {
 }
 
 // after kills it between the write and its reply.
-func (k *killer) after(call azure.Call) {
-	k.Azure.After(k.always(call), func(azure.Request) { k.bounce() })
+func (k *killer) after(call azuresim.Call) {
+	k.Azure.After(k.always(call), func(azuresim.Request) { k.bounce() })
 }
 
 // during holds each operation until the controller has been killed as it polled.
-func (k *killer) during(call azure.Call) {
-	if call == azure.RestartInstance {
+func (k *killer) during(call azuresim.Call) {
+	if call == azuresim.RestartInstance {
 		// A restart is judged by the node's boot ID, so it may never be polled.
 		k.t.Cleanup(k.Machines.Observe(func(e machine.Event) {
 			if e.Kind == machine.Rebooting && e.Machine.Spec().Pool == k.pool.Name() {
@@ -60,16 +60,16 @@ func (k *killer) during(call azure.Call) {
 		}))
 		return
 	}
-	k.Azure.Before(k.always(call), func(azure.Request) {
+	k.Azure.Before(k.always(call), func(azuresim.Request) {
 		hold := k.Azure.Hold(k.on(call), 1)
-		k.Azure.Before(k.on(azure.Poll), func(azure.Request) {
+		k.Azure.Before(k.on(azuresim.Poll), func(azuresim.Request) {
 			k.bounce()
 			hold.Remove()
 		})
 	})
 }
 
-var moments = map[string]func(*killer, azure.Call){"before": (*killer).before, "after": (*killer).after, "during": (*killer).during}
+var moments = map[string]func(*killer, azuresim.Call){"before": (*killer).before, "after": (*killer).after, "during": (*killer).during}
 
 // The controller is shared, so this test is not parallel with the others.
 func TestTheControllerIsKilledAtEachWrite(t *testing.T) {
@@ -85,7 +85,7 @@ func TestTheControllerIsKilledAtEachWrite(t *testing.T) {
 				if kills := int(k.kills.Load()); kills < 2 {
 					c.t.Errorf("the controller was killed %d times in %d operations", kills, len(c.sent()))
 				}
-				want := map[azure.Call]int{azure.UpgradeImage: 1, azure.PutPool: 2}
+				want := map[azuresim.Call]int{azuresim.UpgradeImage: 1, azuresim.PutPool: 2}
 				for call, times := range want {
 					if sent := c.sent(call); spec.Action == v1alpha1.ActionUpgradeImage && len(sent) != times {
 						c.t.Errorf("want %d of %s, got %+v", times, call, sent)
@@ -95,8 +95,8 @@ func TestTheControllerIsKilledAtEachWrite(t *testing.T) {
 			t.Run("abort", func(t *testing.T) {
 				c := start(t, setting{contrary: true}, 1)
 				k := &killer{scene: c}
-				arm(k, azure.Abort)
-				hold := c.Azure.Hold(c.on(azure.UpgradeImage), 1)
+				arm(k, azuresim.Abort)
+				hold := c.Azure.Hold(c.on(azuresim.UpgradeImage), 1)
 				r := c.begin(upgrade(1))
 				c.reach(hold)
 				c.cancel(r)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
 // Azure's clock, the provider's budget and the controller's pauses all run this much faster than life.
@@ -21,7 +21,7 @@ func TestLargeRolloutsStayWithinTheRateLimits(t *testing.T) {
 	}
 	for _, spec := range cases {
 		t.Run(fmt.Sprint(spec.Action, nodes), func(t *testing.T) {
-			o, epoch := options(azure.Likely()), time.Now()
+			o, epoch := options(azuresim.Likely()), time.Now()
 			o.Azure.Unthrottled, o.Configure = false, connected(speedup, 30*time.Second/speedup)
 			o.Azure.Now = func() time.Time { return epoch.Add(time.Since(epoch) * speedup) }
 			c := sceneIn(t, akstest.Dedicated(t, o), plain, nodes)
@@ -34,11 +34,11 @@ func TestLargeRolloutsStayWithinTheRateLimits(t *testing.T) {
 			if throttled := c.Azure.Throttled(); len(throttled) > 0 {
 				t.Errorf("%d requests got a 429, the first: %+v", len(throttled), throttled[0])
 			}
-			if updates := len(c.sent(azure.PutPool)); spec.Action == v1alpha1.ActionRestart && updates != 1 {
+			if updates := len(c.sent(azuresim.PutPool)); spec.Action == v1alpha1.ActionRestart && updates != 1 {
 				t.Errorf("the pool was updated %d times", updates)
 			}
 			t.Logf("%d requests, %d updates and %d deletions in %s of Azure's time", len(c.Azure.Requests()),
-				len(c.sent(azure.PutPool)), len(c.sent(azure.DeleteMachines)), c.Azure.Now().Sub(began).Round(time.Second))
+				len(c.sent(azuresim.PutPool)), len(c.sent(azuresim.DeleteMachines)), c.Azure.Now().Sub(began).Round(time.Second))
 		})
 	}
 }

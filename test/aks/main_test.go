@@ -22,11 +22,11 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	aksprovider "github.com/nodemolt/nodemolt/internal/provider/aks"
+	aksprovider "github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -39,13 +39,13 @@ type (
 var (
 	long = os.Getenv("NODEMOLT_LONG") == "1"
 	// One cluster for each setting of what Azure leaves undocumented.
-	likely   = akstest.NewShared(options(azure.Likely()))
-	contrary = akstest.NewShared(options(azure.Contrary()))
+	likely   = akstest.NewShared(options(azuresim.Likely()))
+	contrary = akstest.NewShared(options(azuresim.Contrary()))
 )
 
-func options(unconfirmed azure.Unconfirmed) akscluster.Options {
+func options(unconfirmed azuresim.Unconfirmed) akscluster.Options {
 	return akscluster.Options{
-		Azure:     azure.Options{Unconfirmed: unconfirmed, Unthrottled: true, PollAfter: -1, Minute: time.Second},
+		Azure:     azuresim.Options{Unconfirmed: unconfirmed, Unthrottled: true, PollAfter: -1, Minute: time.Second},
 		Sandbox:   sandbox.Options{RebootTime: 300 * time.Millisecond},
 		Configure: connected(1000, time.Second),
 	}
@@ -62,10 +62,10 @@ func connected(speedup float64, recheck time.Duration) func(*akscluster.Cluster,
 }
 
 // signedIn is the environment of someone with a client secret for the simulated Azure, and no other login.
-func signedIn(server *azure.Server) func(string) string {
+func signedIn(server *azuresim.Server) func(string) string {
 	identity := server.Identity()
 	variables := map[string]string{
-		"AZURE_AUTHORITY_HOST": server.URL(), "AZURE_TENANT_ID": azure.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
+		"AZURE_AUTHORITY_HOST": server.URL(), "AZURE_TENANT_ID": azuresim.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
 	}
 	return func(name string) string { return variables[name] }
 }
@@ -108,17 +108,17 @@ type scene struct {
 	*akstest.Env
 	setting
 	t      *testing.T
-	pool   *azure.Pool
-	size   azure.Size
-	before azure.PoolState
+	pool   *azuresim.Pool
+	size   azuresim.Size
+	before azuresim.PoolState
 }
 
-func start(t *testing.T, s setting, nodes int, adjust ...func(*azure.PoolSpec)) *scene {
+func start(t *testing.T, s setting, nodes int, adjust ...func(*azuresim.PoolSpec)) *scene {
 	t.Parallel()
 	return newScene(t, s, nodes, adjust...)
 }
 
-func newScene(t *testing.T, s setting, nodes int, adjust ...func(*azure.PoolSpec)) *scene {
+func newScene(t *testing.T, s setting, nodes int, adjust ...func(*azuresim.PoolSpec)) *scene {
 	shared := likely
 	if s.contrary {
 		shared = contrary
@@ -126,9 +126,9 @@ func newScene(t *testing.T, s setting, nodes int, adjust ...func(*azure.PoolSpec
 	return sceneIn(t, shared.Env(t), s, nodes, adjust...)
 }
 
-func sceneIn(t *testing.T, env *akstest.Env, s setting, nodes int, adjust ...func(*azure.PoolSpec)) *scene {
+func sceneIn(t *testing.T, env *akstest.Env, s setting, nodes int, adjust ...func(*azuresim.PoolSpec)) *scene {
 	c := &scene{Env: env, setting: s, t: t, size: env.OwnSize()}
-	spec := azure.PoolSpec{Count: nodes, VMSize: c.size.Name}
+	spec := azuresim.PoolSpec{Count: nodes, VMSize: c.size.Name}
 	if s.autoscaled {
 		spec.MinCount, spec.MaxCount = 1, nodes
 	}
@@ -136,7 +136,7 @@ func sceneIn(t *testing.T, env *akstest.Env, s setting, nodes int, adjust ...fun
 		change(&spec)
 	}
 	c.pool = env.AddPool(spec)
-	c.pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+	c.pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 	c.before = c.pool.State()
 	env.Apply(workload.Deployment("web", min(nodes, 20)).MaxUnavailable("50%").Edit(shortGrace))
 	return c
@@ -167,9 +167,11 @@ func (c *scene) begin(spec Spec) *Rollout {
 	return c.Rollout(spec)
 }
 
-func (c *scene) on(call azure.Call) azure.Match { return azure.Match{Call: call, Pool: c.pool.Name()} }
+func (c *scene) on(call azuresim.Call) azuresim.Match {
+	return azuresim.Match{Call: call, Pool: c.pool.Name()}
+}
 
-func (c *scene) reach(fault *azure.Fault) {
+func (c *scene) reach(fault *azuresim.Fault) {
 	c.t.Helper()
 	select {
 	case <-fault.Reached():
@@ -179,12 +181,12 @@ func (c *scene) reach(fault *azure.Fault) {
 }
 
 // sent returns the controller's operations on the pool.
-func (c *scene) sent(calls ...azure.Call) []azure.Operation {
-	return slices.DeleteFunc(c.pool.Operations(calls...), func(op azure.Operation) bool { return op.By != c.Azure.Identity().ClientID })
+func (c *scene) sent(calls ...azuresim.Call) []azuresim.Operation {
+	return slices.DeleteFunc(c.pool.Operations(calls...), func(op azuresim.Operation) bool { return op.By != c.Azure.Identity().ClientID })
 }
 
 // effects counts, by machine, what the controller's operations did.
-func (c *scene) effects(kind azure.EffectKind) map[string]int {
+func (c *scene) effects(kind azuresim.EffectKind) map[string]int {
 	counts := map[string]int{}
 	for _, op := range c.sent() {
 		for _, name := range op.Machines(kind) {
@@ -235,7 +237,7 @@ func (c *scene) wantWorkDone(r *Rollout) {
 	if n := r.Status.Nodes; int(n.Done) != len(c.before.Machines) || n.Done != n.Total {
 		c.t.Errorf("nodes = %+v, want %d done", n, len(c.before.Machines))
 	}
-	deleted, reimaged := c.effects(azure.Deleted), c.effects(azure.Reimaged)
+	deleted, reimaged := c.effects(azuresim.Deleted), c.effects(azuresim.Reimaged)
 	for _, m := range c.before.Machines {
 		host, times := c.Machines.Get(m.Name), 0
 		switch {
@@ -252,7 +254,7 @@ func (c *scene) wantWorkDone(r *Rollout) {
 			c.t.Errorf("%s of %s took effect %d times", r.Spec.Action, m.Name, times)
 		}
 	}
-	if created, most := len(c.effects(azure.Created)), len(c.before.Machines); r.Spec.Action == v1alpha1.ActionReplace && !c.contrary && created > most {
+	if created, most := len(c.effects(azuresim.Created)), len(c.before.Machines); r.Spec.Action == v1alpha1.ActionReplace && !c.contrary && created > most {
 		c.t.Errorf("%d machines were made to replace %d", created, most)
 	}
 }
@@ -272,7 +274,7 @@ func (c *scene) wantRestored(r *Rollout) {
 	if diff := cmp.Diff(c.before.Settings, now.Settings); diff != "" {
 		c.t.Errorf("the pool's settings changed (-want +got):\n%s", diff)
 	}
-	if nodes := len(c.Nodes()); len(now.Machines) != c.before.Count || nodes != c.before.Count || now.ProvisioningState != azure.Succeeded {
+	if nodes := len(c.Nodes()); len(now.Machines) != c.before.Count || nodes != c.before.Count || now.ProvisioningState != azuresim.Succeeded {
 		c.t.Errorf("the pool is %s with %d machines and %d nodes, want %d", now.ProvisioningState, len(now.Machines), nodes, c.before.Count)
 	}
 }
@@ -281,7 +283,7 @@ func (c *scene) wantRestored(r *Rollout) {
 func (c *scene) awaitScaleDown() {
 	c.t.Helper()
 	own := c.pool.State().MinCount
-	c.apply(func(s azure.Object) { s["minCount"] = c.before.Count })
+	c.apply(func(s azuresim.Object) { s["minCount"] = c.before.Count })
 	c.Cluster.RemoveIdleAfter(c.pool, time.Millisecond)
 	sandboxtest.Eventually(c.t, func() error {
 		if n := len(c.pool.State().Machines); n != c.before.Count {
@@ -290,11 +292,11 @@ func (c *scene) awaitScaleDown() {
 		return nil
 	})
 	c.Cluster.RemoveIdleAfter(c.pool, time.Hour)
-	c.apply(func(s azure.Object) { s["minCount"] = own })
+	c.apply(func(s azuresim.Object) { s["minCount"] = own })
 }
 
 // apply changes the pool as terraform apply would.
-func (c *scene) apply(edit func(azure.Object)) {
+func (c *scene) apply(edit func(azuresim.Object)) {
 	c.t.Helper()
 	c.Must(c.pool.Apply(c.t.Context(), edit))
 }

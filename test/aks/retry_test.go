@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
-func (c *scene) wantStruck(faults []*azure.Fault, least int) {
+func (c *scene) wantStruck(faults []*azuresim.Fault, least int) {
 	c.t.Helper()
 	hits := 0
 	for _, f := range faults {
@@ -23,7 +23,7 @@ func (c *scene) wantStruck(faults []*azure.Fault, least int) {
 func TestEveryReplyIsLost(t *testing.T) {
 	t.Parallel()
 	forEachAction(t, func(c *scene, spec Spec) {
-		var faults []*azure.Fault
+		var faults []*azuresim.Fault
 		for _, call := range writes {
 			faults = append(faults, c.Azure.LoseReply(c.always(call)))
 		}
@@ -34,29 +34,29 @@ func TestEveryReplyIsLost(t *testing.T) {
 
 func TestRefusalsThatPassAreRetried(t *testing.T) {
 	t.Parallel()
-	throttled := azure.Error{Status: http.StatusTooManyRequests, Code: "Throttled", Message: "Too many requests.", RetryAfter: time.Second}
-	busy := azure.Error{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Operation is not allowed because there's an in progress operation."}
-	expired := azure.Error{Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken", Message: "The access token has expired."}
-	broken := azure.Error{Status: http.StatusServiceUnavailable, Code: "ServiceUnavailable", Message: "Try again."}
+	throttled := azuresim.Error{Status: http.StatusTooManyRequests, Code: "Throttled", Message: "Too many requests.", RetryAfter: time.Second}
+	busy := azuresim.Error{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Operation is not allowed because there's an in progress operation."}
+	expired := azuresim.Error{Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken", Message: "The access token has expired."}
+	broken := azuresim.Error{Status: http.StatusServiceUnavailable, Code: "ServiceUnavailable", Message: "Try again."}
 	forEachAction(t, func(c *scene, spec Spec) {
-		var faults []*azure.Fault
+		var faults []*azuresim.Fault
 		for _, call := range writes {
-			for _, failure := range []azure.Error{throttled, busy, expired, broken} {
+			for _, failure := range []azuresim.Error{throttled, busy, expired, broken} {
 				faults = append(faults, c.Azure.Refuse(c.on(call), failure))
 			}
 		}
-		for _, call := range []azure.Call{azure.GetPool, azure.ListMachines, azure.Poll} {
+		for _, call := range []azuresim.Call{azuresim.GetPool, azuresim.ListMachines, azuresim.Poll} {
 			match := c.on(call)
 			match.Skip = 1
 			c.Azure.Refuse(match, broken)
 		}
-		c.Azure.After(c.on(azure.Poll), func(azure.Request) { c.Azure.ExpireTokens() })
+		c.Azure.After(c.on(azuresim.Poll), func(azuresim.Request) { c.Azure.ExpireTokens() })
 		c.succeeds(c.begin(spec))
 		c.wantStruck(faults, 4)
 	})
 }
 
-var crash = azure.Error{Status: http.StatusInternalServerError, Code: "InternalOperationError", Message: "Something broke."}
+var crash = azuresim.Error{Status: http.StatusInternalServerError, Code: "InternalOperationError", Message: "Something broke."}
 
 func TestFailedOperationsAreTriedAgain(t *testing.T) {
 	inEach(t, []setting{plain, {false, true}}, func(t *testing.T, s setting) {
@@ -68,9 +68,9 @@ func TestFailedOperationsAreTriedAgain(t *testing.T) {
 		for name, spec := range cases {
 			t.Run(name, func(t *testing.T) {
 				c := start(t, s, 2)
-				faults := []*azure.Fault{c.Azure.FailOperation(c.on(azure.PutPool), 0, crash)}
+				faults := []*azuresim.Fault{c.Azure.FailOperation(c.on(azuresim.PutPool), 0, crash)}
 				if spec.Action != v1alpha1.ActionUpgradeImage {
-					faults = append(faults, c.Azure.FailOperation(c.on(azure.DeleteMachines), 0, crash))
+					faults = append(faults, c.Azure.FailOperation(c.on(azuresim.DeleteMachines), 0, crash))
 				}
 				c.succeeds(c.begin(spec))
 				c.wantStruck(faults, len(faults))

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
@@ -50,14 +50,14 @@ func TestScaleSetRestart(t *testing.T) {
 			c.KillAgent(m.Name)
 		}
 		c.succeeds(c.begin(viaScaleSet()))
-		if sent := c.sent(); len(sent) != 2 || len(c.effects(azure.Restarted)) != 2 {
+		if sent := c.sent(); len(sent) != 2 || len(c.effects(azuresim.Restarted)) != 2 {
 			t.Errorf("want a restart of each machine, got %+v", sent)
 		}
 	})
 }
 
 func TestReplaceServesWindowsWithNoAgent(t *testing.T) {
-	c := start(t, plain, 2, func(p *azure.PoolSpec) { p.Windows = true })
+	c := start(t, plain, 2, func(p *azuresim.PoolSpec) { p.Windows = true })
 	for _, m := range c.before.Machines {
 		c.KillAgent(m.Name)
 	}
@@ -85,7 +85,7 @@ func TestReplaceKeepsNodeBoundDataUntilAllowed(t *testing.T) {
 }
 
 func TestAvailabilitySetsAreRefusedAtTheStart(t *testing.T) {
-	c := start(t, plain, 1, func(p *azure.PoolSpec) { p.Properties = azure.Object{"type": "AvailabilitySet"} })
+	c := start(t, plain, 1, func(p *azuresim.PoolSpec) { p.Properties = azuresim.Object{"type": "AvailabilitySet"} })
 	for _, spec := range []Spec{surgeRestart(1), unchecked(replace(1)), upgrade(1)} {
 		c.ends(c.begin(spec), v1alpha1.RolloutFailed, v1alpha1.ReasonInvalidSpec, "availability set")
 	}
@@ -111,7 +111,7 @@ func TestAnOutsideChangeMidSurgeIsKept(t *testing.T) {
 			inEach(t, []setting{plain, {false, true}}, func(t *testing.T, s setting) {
 				c := start(t, s, 2)
 				r, release := c.midSurge(spec)
-				edit := func(settings azure.Object) {
+				edit := func(settings azuresim.Object) {
 					if settings.Set("upgradeSettings.maxSurge", "33%"); s.autoscaled {
 						settings["maxCount"] = float64(9)
 					} else {
@@ -134,7 +134,7 @@ func TestTerraformTakesTheSurgeBack(t *testing.T) {
 	inEach(t, []setting{plain}, func(t *testing.T, s setting) {
 		c := start(t, s, 2)
 		r, release := c.midSurge(surgeRestart(1))
-		c.apply(func(settings azure.Object) {
+		c.apply(func(settings azuresim.Object) {
 			if s.autoscaled {
 				settings["minCount"], settings["maxCount"] = c.before.MinCount, c.before.MaxCount
 			} else {
@@ -160,7 +160,7 @@ func TestCancelOrDeletionMidSurgePutsThePoolBack(t *testing.T) {
 	t.Run("delete", func(t *testing.T) {
 		inEach(t, []setting{plain}, func(t *testing.T, s setting) {
 			c := start(t, s, 2)
-			hold := c.Azure.Hold(c.on(azure.PutPool), 0)
+			hold := c.Azure.Hold(c.on(azuresim.PutPool), 0)
 			r := c.begin(surgeRestart(2))
 			c.reach(hold)
 			c.Must(c.Client.Delete(t.Context(), r))
@@ -180,7 +180,7 @@ func TestCancelOrDeletionMidSurgePutsThePoolBack(t *testing.T) {
 func TestSomeoneElsesFailedUpgradeIsNotResumedMidSurge(t *testing.T) {
 	c := start(t, setting{autoscaled: true}, 2)
 	r, _ := c.midSurge(surgeRestart(1))
-	c.apply(func(settings azure.Object) { settings.Set("upgradeSettings.drainTimeoutInMinutes", 5) })
+	c.apply(func(settings azuresim.Object) { settings.Set("upgradeSettings.drainTimeoutInMinutes", 5) })
 	c.Edit(r, func() { r.Spec.Suspend = true })
 	c.WaitRollout(r, func(r *Rollout) bool { return r.Status.Nodes.InFlight == 0 })
 	if c.pool.Upgrade(t.Context()) == nil {

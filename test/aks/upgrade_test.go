@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -17,7 +17,7 @@ func TestUpgradeUsesItsSettingsAndPutsThePoolsBack(t *testing.T) {
 	inEach(t, settings, func(t *testing.T, s setting) {
 		c := start(t, s, 3)
 		version := c.before.Machines[0].KubernetesVersion
-		hold := c.Azure.Hold(c.on(azure.UpgradeImage), 4)
+		hold := c.Azure.Hold(c.on(azuresim.UpgradeImage), 4)
 		spec := upgrade(2)
 		spec.Drain.Timeout, spec.Strategy.Soak = "45m", "30s"
 		r := c.begin(spec)
@@ -38,7 +38,7 @@ func TestUpgradeUsesItsSettingsAndPutsThePoolsBack(t *testing.T) {
 				t.Errorf("%s went from Kubernetes %s to %s", m.Name, version, m.KubernetesVersion)
 			}
 		}
-		if puts, posts := len(c.sent(azure.PutPool)), len(c.sent(azure.UpgradeImage)); puts != 2 || posts != 1 {
+		if puts, posts := len(c.sent(azuresim.PutPool)), len(c.sent(azuresim.UpgradeImage)); puts != 2 || posts != 1 {
 			t.Errorf("%d updates and %d upgrades", puts, posts)
 		}
 
@@ -53,15 +53,15 @@ func TestUpgradeUsesItsSettingsAndPutsThePoolsBack(t *testing.T) {
 
 func TestUpgradeCatchesALatestImageThatMoves(t *testing.T) {
 	t.Parallel()
-	for name, call := range map[string]azure.Call{"before the upgrade": azure.PutPool, "as it starts": azure.UpgradeImage} {
+	for name, call := range map[string]azuresim.Call{"before the upgrade": azuresim.PutPool, "as it starts": azuresim.UpgradeImage} {
 		t.Run(name, func(t *testing.T) {
 			c := start(t, plain, 2)
-			newer := azure.ImageBuiltOn("Ubuntu", time.Now())
-			c.Azure.Before(c.on(call), func(azure.Request) { c.pool.PublishImage(newer) })
+			newer := azuresim.ImageBuiltOn("Ubuntu", time.Now())
+			c.Azure.Before(c.on(call), func(azuresim.Request) { c.pool.PublishImage(newer) })
 			r := c.begin(upgrade(2))
 			c.ends(r, v1alpha1.RolloutFailed, v1alpha1.ReasonWrongImage, newer, c.before.LatestImage)
 			c.wantRestored(r)
-			if upgraded := len(c.sent(azure.UpgradeImage)) > 0; upgraded != (call == azure.UpgradeImage) {
+			if upgraded := len(c.sent(azuresim.UpgradeImage)) > 0; upgraded != (call == azuresim.UpgradeImage) {
 				t.Errorf("upgraded = %v", upgraded)
 			}
 		})
@@ -71,7 +71,7 @@ func TestUpgradeCatchesALatestImageThatMoves(t *testing.T) {
 func TestCancelAbortsAnUpgradeAndOnlyConsentResumesIt(t *testing.T) {
 	inEach(t, []setting{plain, {true, true}}, func(t *testing.T, s setting) {
 		c := start(t, s, 3)
-		c.Azure.Hold(c.on(azure.UpgradeImage), 3)
+		c.Azure.Hold(c.on(azuresim.UpgradeImage), 3)
 		spec := upgrade(1)
 		spec.Drain.Timeout = "45m"
 		r := c.begin(spec)
@@ -96,7 +96,7 @@ func TestCancelAbortsAnUpgradeAndOnlyConsentResumesIt(t *testing.T) {
 func (c *scene) wantAborted() {
 	c.t.Helper()
 	sent := c.sent()
-	if state := c.pool.State().ProvisioningState; state != azure.Canceled || sent[len(sent)-1].Call != azure.Abort {
+	if state := c.pool.State().ProvisioningState; state != azuresim.Canceled || sent[len(sent)-1].Call != azuresim.Abort {
 		c.t.Errorf("the pool is %s, after %+v", state, sent)
 	}
 }
@@ -113,7 +113,7 @@ func (c *scene) awaitGone(r *Rollout) {
 
 func TestDeletionAbortsAnUpgradeAndOneThatWasResumed(t *testing.T) {
 	c := start(t, plain, 2)
-	hold := c.Azure.Hold(c.on(azure.UpgradeImage), 1)
+	hold := c.Azure.Hold(c.on(azuresim.UpgradeImage), 1)
 	r := c.begin(upgrade(1))
 	c.reach(hold)
 	c.Must(c.Client.Delete(t.Context(), r))
@@ -121,7 +121,7 @@ func TestDeletionAbortsAnUpgradeAndOneThatWasResumed(t *testing.T) {
 	c.wantAborted()
 
 	// Here it is the update of the settings that AKS takes for the upgrade.
-	hold = c.Azure.Hold(c.on(azure.PutPool), 0)
+	hold = c.Azure.Hold(c.on(azuresim.PutPool), 0)
 	spec := upgrade(2)
 	spec.ResumeUpgrade = true
 	r = c.begin(spec)

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/marks"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
 )
 
 // TestEarlierMarksAreKeptAndUndone is an upgrade of nodemolt in the middle of a rollout.
@@ -21,15 +21,15 @@ func TestEarlierMarksAreKeptAndUndone(t *testing.T) {
 	env.Must(yaml.UnmarshalStrict([]byte(read(t, "testdata/marks.yaml")), &stored))
 	node := &stored.Marked
 	env.Must(env.Client.Create(t.Context(), node))
-	snapshot := fleet.New("")
+	snapshot := cluster.New("")
 	snapshot.Set(node.DeepCopy())
 	seen := snapshot.Nodes[node.Name]
 
-	all := marks.Want{Cordon: marks.Hold, LeaveLoadBalancers: true, Shield: true, Steer: true, Rollout: "workers-new-dns"}
-	if patch := marks.Patch(seen, all, time.Now()); patch != nil || !seen.Starting() {
+	all := cordon.Want{Cordon: cordon.Hold, LeaveLoadBalancers: true, Shield: true, Steer: true, Rollout: "workers-new-dns"}
+	if patch := cordon.Patch(seen, all, time.Now()); patch != nil || !seen.Starting() {
 		t.Errorf("the marks are not recognized: the patch is %s, and the start-up taint is seen: %t", patch, seen.Starting())
 	}
-	env.Must(env.Client.Patch(t.Context(), node, client.RawPatch(types.MergePatchType, marks.Patch(seen, marks.Want{}, time.Now()))))
+	env.Must(env.Client.Patch(t.Context(), node, client.RawPatch(types.MergePatchType, cordon.Patch(seen, cordon.Want{}, time.Now()))))
 	node, want := env.Node(node.Name), stored.Undone
 	if diff := cmp.Diff([]any{want.Labels, want.Annotations, want.Spec}, []any{node.Labels, node.Annotations, node.Spec}); diff != "" {
 		t.Errorf("the marks are not undone (-want +got):\n%s", diff)

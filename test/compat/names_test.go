@@ -14,7 +14,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/cli"
-	"github.com/nodemolt/nodemolt/internal/notify"
+	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 )
 
@@ -94,8 +94,8 @@ func published(t *testing.T) names {
 	}
 	n.match(t, "flag nodemolt-agent $1", "cmd/nodemolt-agent/main.go", `(?m)^  (--[\w-]+)`)
 	n.match(t, "constant $1$2", "api/v1alpha1/*.go", `(?m)^(?:\t|const )([A-Z]\w* )[\w ]*(= "[^"]*")`)
-	n.match(t, "metric nodemolt_$1", "internal/metrics/*.go", `(?:\.set|\.flag|counter)\("(\w+)",`)
-	n.match(t, "metric nodemolt_${1}_timestamp_seconds", "internal/metrics/*.go", `\.moment\("(\w+)",`)
+	n.match(t, "metric nodemolt_$1", "internal/monitoring/metrics/*.go", `(?:\.set|\.flag|counter)\("(\w+)",`)
+	n.match(t, "metric nodemolt_${1}_timestamp_seconds", "internal/monitoring/metrics/*.go", `\.moment\("(\w+)",`)
 	n.match(t, "alert $1", "deploy/chart/files/monitoring/rules.yaml", `alert: (\w+)`)
 	n.match(t, "terraform $1$2", "deploy/terraform/*.tf", `(?m)^(variable |output )"(\w+)"`)
 	return n

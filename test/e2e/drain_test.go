@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -89,12 +89,12 @@ func TestPodsThatMustFinishAreWaitedForWhileOtherNodesGoOn(t *testing.T) {
 	}{
 		"annotation":  {job: workload.Job("job", 1).Annotate(v1alpha1.DoNotDisruptAnnotation, "true"), drain: v1alpha1.DrainSettings{Force: true}},
 		"selector":    {job: workload.Job("job", 1).Label("patience", "yes"), drain: v1alpha1.DrainSettings{WaitForPods: selector}},
-		"not-safe":    {job: workload.Job("job", 1).Annotate(fleet.SafeToEvict, "false")},
+		"not-safe":    {job: workload.Job("job", 1).Annotate(cluster.SafeToEvict, "false")},
 		"zero-budget": {job: workload.Job("job", 1).MinAvailable("1")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := start(t, 3)
-			neighbor := workload.Pod("neighbor").OnNode(env.NodeName(0)).Annotate(fleet.SafeToEvict, "true")
+			neighbor := workload.Pod("neighbor").OnNode(env.NodeName(0)).Annotate(cluster.SafeToEvict, "true")
 			env.Apply(c.job.OnNode(env.NodeName(0)), neighbor)
 			strategy := atOnce(2)
 			strategy.Canary, strategy.Soak, c.drain.Timeout = new(int32(1)), "0", "1s"
@@ -128,14 +128,14 @@ func TestWaitingNodesThatHoldEverySlotRaiseAnAlertAndHaveADeadline(t *testing.T)
 
 func TestJobsAreEvictedWhenWaitingIsOff(t *testing.T) {
 	env := start(t, 2)
-	env.Apply(workload.Job("job", 1).Prefer(env.NodeName(0)).Annotate(fleet.SafeToEvict, "false"))
+	env.Apply(workload.Job("job", 1).Prefer(env.NodeName(0)).Annotate(cluster.SafeToEvict, "false"))
 	env.WaitPhase(env.Rollout(Spec{Target: only(env, 0), Drain: v1alpha1.DrainSettings{WaitForJobs: new(false)}}), v1alpha1.RolloutSucceeded)
 }
 
 func TestEachKindOfPodIsHandledAsDocumented(t *testing.T) {
 	env := start(t, 2)
 	node := env.NodeName(0)
-	daemon, bare := workload.DaemonSet("daemon"), workload.Pod("bare").OnNode(node).Annotate(fleet.SafeToEvict, "true")
+	daemon, bare := workload.DaemonSet("daemon"), workload.Pod("bare").OnNode(node).Annotate(cluster.SafeToEvict, "true")
 	env.Apply(daemon, bare,
 		workload.Deployment("scratch", 1).Prefer(node).EmptyDir(),
 		workload.Deployment("clinging", 1).OnNode(node).TolerateAll(),
@@ -160,7 +160,7 @@ func TestEachKindOfPodIsHandledAsDocumented(t *testing.T) {
 
 func TestFinalizerIsNamedWaitedForAndLeftAlone(t *testing.T) {
 	env := start(t, 2)
-	kept := workload.Pod("kept").Annotate(fleet.SafeToEvict, "true").OnNode(env.NodeName(0)).Edit(grace(1))
+	kept := workload.Pod("kept").Annotate(cluster.SafeToEvict, "true").OnNode(env.NodeName(0)).Edit(grace(1))
 	env.Apply(kept)
 	pod := &env.Pods(kept)[0]
 	env.Edit(pod, func() { pod.Finalizers = []string{"example.com/backup"} })
@@ -178,7 +178,7 @@ func TestFinalizerIsNamedWaitedForAndLeftAlone(t *testing.T) {
 
 func TestAPodThatStillRunsIsNeverRebootedOn(t *testing.T) {
 	env := start(t, 2)
-	deaf := workload.Pod("deaf").Annotate(fleet.SafeToEvict, "true").OnNode(env.NodeName(0)).Edit(grace(1)).Fault(machine.IgnoreDeletion)
+	deaf := workload.Pod("deaf").Annotate(cluster.SafeToEvict, "true").OnNode(env.NodeName(0)).Edit(grace(1)).Fault(machine.IgnoreDeletion)
 	env.Apply(deaf)
 	r := env.Rollout(Spec{Target: only(env, 0), Drain: v1alpha1.DrainSettings{Timeout: "2s", TerminatingTimeout: "1ms"}})
 	env.WaitPhase(r, v1alpha1.RolloutFailed)

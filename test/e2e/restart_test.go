@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -35,7 +35,7 @@ func TestRestartKeepsBudgetsAndSlots(t *testing.T) {
 		t.Error("no estimate after the first node")
 	}
 	for _, n := range env.Nodes() {
-		if n.Annotations[fleet.ScaleDownDisabled] != "true" {
+		if n.Annotations[cluster.ScaleDownDisabled] != "true" {
 			t.Errorf("%s is not shielded from scale-down", n.Name)
 		}
 	}
@@ -109,7 +109,7 @@ func TestOthersMarksAreKept(t *testing.T) {
 	admins := env.Node(env.NodeName(2))
 	env.Edit(admins, func() {
 		admins.Spec.Unschedulable = true
-		metav1.SetMetaDataAnnotation(&admins.ObjectMeta, fleet.ScaleDownDisabled, "true")
+		metav1.SetMetaDataAnnotation(&admins.ObjectMeta, cluster.ScaleDownDisabled, "true")
 	})
 	r := env.Rollout(Spec{Strategy: atOnce(1)})
 
@@ -120,7 +120,7 @@ func TestOthersMarksAreKept(t *testing.T) {
 	env.Edit(r, func() { r.Spec.Strategy = atOnce(2) })
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	wantClean(t, env, 2)
-	if env.Node(admins.Name).Annotations[fleet.ScaleDownDisabled] != "true" {
+	if env.Node(admins.Name).Annotations[cluster.ScaleDownDisabled] != "true" {
 		t.Error("the admin's annotation is gone")
 	}
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -74,7 +74,7 @@ func TestABarePodHoldsItsNodeUntilConsentEvenUnchecked(t *testing.T) {
 	env.WantReboots(0, 1)
 
 	pod := &env.Pods(notebook)[0]
-	env.Edit(pod, func() { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, fleet.SafeToEvict, "true") })
+	env.Edit(pod, func() { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, cluster.SafeToEvict, "true") })
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -143,14 +143,14 @@ func (a action) weather(t *testing.T, seed uint64) {
 }
 
 func (c *scene) unsettleAzure(dice *rand.Rand) {
-	refusals := []azure.Error{
+	refusals := []azuresim.Error{
 		{Status: http.StatusTooManyRequests, Code: "Throttled", Message: "Too many requests.", RetryAfter: time.Second},
 		{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Operation is not allowed because there's an in progress operation."},
 		{Status: http.StatusUnauthorized, Code: "ExpiredAuthenticationToken", Message: "The access token has expired."},
 		{Status: http.StatusBadGateway, Code: "BadGateway", Message: "Try again."},
 	}
-	for _, call := range []azure.Call{azure.PutPool, azure.DeleteMachines, azure.UpgradeImage, azure.GetPool, azure.Poll} {
-		match := azure.Match{Call: call, Pool: c.pool.Name(), Skip: dice.IntN(2)}
+	for _, call := range []azuresim.Call{azuresim.PutPool, azuresim.DeleteMachines, azuresim.UpgradeImage, azuresim.GetPool, azuresim.Poll} {
+		match := azuresim.Match{Call: call, Pool: c.pool.Name(), Skip: dice.IntN(2)}
 		switch roll := dice.IntN(len(refusals) + 2); {
 		case roll < len(refusals):
 			c.Azure.Refuse(match, refusals[roll])

@@ -19,11 +19,11 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/agent"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/patchsim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -44,7 +44,7 @@ func clusterOptions(base sandbox.Options) akscluster.Options {
 	base.RebootTime = 300 * time.Millisecond
 	base.AdjustAgent = func(o *agent.Options) { o.PollInterval = 200 * time.Millisecond }
 	return akscluster.Options{
-		Azure:   azure.Options{Unconfirmed: azure.Likely(), Unthrottled: true, PollAfter: -1, Minute: time.Second},
+		Azure:   azuresim.Options{Unconfirmed: azuresim.Likely(), Unthrottled: true, PollAfter: -1, Minute: time.Second},
 		Sandbox: base,
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			o.AdjustController = func(o *controller.Options) {
@@ -67,8 +67,8 @@ type scene struct {
 	t        *testing.T
 	machines []*machine.Machine
 	// pool is nil unless the machines are Azure's.
-	pool   *azure.Pool
-	before azure.PoolState
+	pool   *azuresim.Pool
+	before azuresim.PoolState
 }
 
 func newScene(t *testing.T, nodes int) *scene {
@@ -83,8 +83,8 @@ func sceneFor(t *testing.T, spec Spec) *scene { return sceneIn(t, shared.Env(t),
 func sceneIn(t *testing.T, env *akstest.Env, spec Spec) *scene {
 	c := &scene{Env: env, t: t}
 	if spec.UsesCloud() {
-		c.pool = c.AddPool(azure.PoolSpec{Count: 2, VMSize: c.OwnSize().Name})
-		c.pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+		c.pool = c.AddPool(azuresim.PoolSpec{Count: 2, VMSize: c.OwnSize().Name})
+		c.pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 		c.before = c.pool.State()
 		for _, m := range c.before.Machines {
 			c.machines = append(c.machines, c.Machines.Get(m.Name))
@@ -145,9 +145,9 @@ func (c *scene) succeeds(r *Rollout) {
 func (c *scene) timesDone(action v1alpha1.Action, m *machine.Machine) int {
 	switch action {
 	case v1alpha1.ActionReplace:
-		return c.effects(azure.Deleted, m)
+		return c.effects(azuresim.Deleted, m)
 	case v1alpha1.ActionUpgradeImage:
-		return c.effects(azure.Reimaged, m)
+		return c.effects(azuresim.Reimaged, m)
 	case v1alpha1.ActionDrain:
 		if !c.Node(m.Name()).Spec.Unschedulable {
 			return 0
@@ -162,7 +162,7 @@ func (c *scene) timesDone(action v1alpha1.Action, m *machine.Machine) int {
 	return m.Reboots()
 }
 
-func (c *scene) effects(kind azure.EffectKind, m *machine.Machine) (times int) {
+func (c *scene) effects(kind azuresim.EffectKind, m *machine.Machine) (times int) {
 	for _, op := range c.pool.Operations() {
 		for _, name := range op.Machines(kind) {
 			if name == m.Name() {

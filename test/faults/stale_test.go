@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -38,7 +38,7 @@ func (c *scene) blind(action v1alpha1.Action, resource string, change func()) (r
 
 func (c *scene) place(name string, node int) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{fleet.SafeToEvict: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{cluster.SafeToEvict: "true"}},
 		Spec:       corev1.PodSpec{NodeName: c.NodeName(node), Containers: []corev1.Container{{Name: "c", Image: "none"}}},
 	}
 	c.Create(pod)
@@ -98,13 +98,13 @@ func TestAMarkOnOldNewsOverwritesNothing(t *testing.T) {
 	r, thaw := c.blind(v1alpha1.ActionRestart, "nodes", func() {
 		c.Edit(node, func() {
 			node.Spec.Unschedulable, node.Spec.Taints = true, append(node.Spec.Taints, taint)
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, fleet.ScaleDownDisabled, "true")
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cluster.ScaleDownDisabled, "true")
 		})
 	})
 	mark()
 	thaw()
 	c.succeeds(r)
-	if node = c.Node(node.Name); !node.Spec.Unschedulable || !slices.Contains(node.Spec.Taints, taint) || node.Annotations[fleet.ScaleDownDisabled] == "" {
+	if node = c.Node(node.Name); !node.Spec.Unschedulable || !slices.Contains(node.Spec.Taints, taint) || node.Annotations[cluster.ScaleDownDisabled] == "" {
 		t.Errorf("the admin's marks are gone: %v %v", node.Spec, node.Annotations)
 	}
 }

@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -26,7 +26,7 @@ func blueGreen(id string, keep bool) Spec {
 }
 
 // replaced waits for a rollout to succeed, and checks that the new pool is all that the old one was.
-func (c *scene) replaced(r *Rollout, id string) *azure.Pool {
+func (c *scene) replaced(r *Rollout, id string) *azuresim.Pool {
 	c.t.Helper()
 	c.arrives(r, v1alpha1.RouteNewPool, id)
 	record := r.Status.Pools[0]
@@ -68,7 +68,7 @@ func (c *scene) reversed(r *Rollout, phase v1alpha1.RolloutPhase) {
 }
 
 func TestStepsFitAQuotaOfOneSpareNode(t *testing.T) {
-	c := start(t, 3, func(spec *azure.PoolSpec) {
+	c := start(t, 3, func(spec *azuresim.PoolSpec) {
 		spec.Zones, spec.Taints = []string{"1", "2"}, []string{"a=b:PreferNoSchedule"}
 	})
 	spec := blueGreen(c.captured(10), true)
@@ -132,7 +132,7 @@ func TestWrongNewPoolIsTakenAway(t *testing.T) {
 
 func TestSelectingThePoolsNameBlocks(t *testing.T) {
 	c := start(t, 1)
-	c.Apply(workload.Deployment("bound", 1).Select(map[string]string{fleet.AKSPoolLabel: c.Pool}))
+	c.Apply(workload.Deployment("bound", 1).Select(map[string]string{cluster.AKSPoolLabel: c.Pool}))
 	r := c.upgrade(blueGreen(c.captured(10), false))
 	c.says(r, "pool-name: Deployment "+c.Namespace+"/bound")
 	report := &v1alpha1.PreflightReport{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
@@ -153,7 +153,7 @@ func TestLastSystemPoolIsNeverDeleted(t *testing.T) {
 	if err := cloud.DeletePool(t.Context(), "system"); provider.ClassOf(err) != provider.Invalid {
 		t.Errorf("got %v", err)
 	}
-	for _, request := range env.Azure.Requests(azure.DeletePool) {
+	for _, request := range env.Azure.Requests(azuresim.DeletePool) {
 		if strings.HasSuffix(request.Path, "/system") {
 			t.Error("Azure was asked")
 		}
@@ -163,10 +163,10 @@ func TestLastSystemPoolIsNeverDeleted(t *testing.T) {
 // It runs alone, since it steers the scheduler on every node.
 func TestDrainToADestination(t *testing.T) {
 	c := sceneIn(t, shared.Env(t), 2)
-	c.AddPool(azure.PoolSpec{Name: "aside", Count: 2})
-	r := c.Rollout(Spec{Action: v1alpha1.ActionDrain, Destination: &metav1.LabelSelector{MatchLabels: map[string]string{fleet.AKSPoolLabel: "there"}}})
+	c.AddPool(azuresim.PoolSpec{Name: "aside", Count: 2})
+	r := c.Rollout(Spec{Action: v1alpha1.ActionDrain, Destination: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AKSPoolLabel: "there"}}})
 	c.says(r, "no node of the destination")
-	c.AddPool(azure.PoolSpec{Name: "there", Count: 1})
+	c.AddPool(azuresim.PoolSpec{Name: "there", Count: 1})
 	c.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	c.WaitUp(c.web)
 	for _, pod := range c.Pods(c.web) {
@@ -188,11 +188,11 @@ func TestKilledAtEachWrite(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", v), func(t *testing.T) {
 			var env *akstest.Env
 			if v.contrary {
-				env = akstest.Dedicated(t, options(azure.Contrary()))
+				env = akstest.Dedicated(t, options(azuresim.Contrary()))
 			} else {
 				env = shared.Env(t)
 			}
-			c := sceneIn(t, env, 2, func(spec *azure.PoolSpec) {
+			c := sceneIn(t, env, 2, func(spec *azuresim.PoolSpec) {
 				if v.autoscaled {
 					autoscaled(spec)
 				}
@@ -208,7 +208,7 @@ func TestKilledAtEachWrite(t *testing.T) {
 			}
 			created := 0
 			for _, op := range c.sent(r.Status.Pools[0].BlueGreen.NewPool) {
-				created += len(op.Machines(azure.Created))
+				created += len(op.Machines(azuresim.Created))
 			}
 			if len(kills) < 4 || created != 2 && !v.contrary && !v.autoscaled {
 				t.Errorf("%d machines were made for the new pool, through %d kills", created, len(kills))
@@ -221,7 +221,7 @@ func TestKilledAtEachWrite(t *testing.T) {
 func (c *scene) killAtEachWrite(before bool) chan string {
 	kills, last := make(chan string, 100), ""
 	var turn sync.Mutex
-	kill := func(request azure.Request) {
+	kill := func(request azuresim.Request) {
 		turn.Lock()
 		defer turn.Unlock()
 		// A write that is sent again is let through.
@@ -238,8 +238,8 @@ func (c *scene) killAtEachWrite(before bool) chan string {
 	if before {
 		at = c.Azure.Before
 	}
-	for _, call := range []azure.Call{azure.PutPool, azure.DeleteMachines, azure.DeletePool} {
-		c.t.Cleanup(at(azure.Match{Call: call, Times: azure.Always}, kill).Remove)
+	for _, call := range []azuresim.Call{azuresim.PutPool, azuresim.DeleteMachines, azuresim.DeletePool} {
+		c.t.Cleanup(at(azuresim.Match{Call: call, Times: azuresim.Always}, kill).Remove)
 	}
 	return kills
 }

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/patchsim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
@@ -33,7 +33,7 @@ func TestCatalogExportsAndPrunes(t *testing.T) {
 	sandboxtest.WantText(t, errs, "has no snapshot")
 
 	old := c.aged(200)
-	ancient := c.AddPool(azure.PoolSpec{Name: fmt.Sprint("old", c.number), VMSize: c.size.Name, Image: old})
+	ancient := c.AddPool(azuresim.PoolSpec{Name: fmt.Sprint("old", c.number), VMSize: c.size.Name, Image: old})
 	users, err := ancient.TakeSnapshot("a-users-own")
 	c.Must(err)
 	c.awaitImage(old, func(s v1alpha1.NodeImageStatus) bool { return len(s.Snapshots) == 2 && len(s.Pools) > 0 })

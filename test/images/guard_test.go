@@ -12,30 +12,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
 // edit changes a pool's settings as someone else would.
-func (c *scene) edit(pool *azure.Pool, settings azure.Object) {
+func (c *scene) edit(pool *azuresim.Pool, settings azuresim.Object) {
 	c.t.Helper()
-	c.Must(pool.Apply(c.t.Context(), func(all azure.Object) {
+	c.Must(pool.Apply(c.t.Context(), func(all azuresim.Object) {
 		for name, value := range settings {
 			all[name] = value
 		}
 	}))
 }
 
-func (c *scene) green(r *Rollout) *azure.Pool { return c.AKS.Pool(r.Status.Pools[0].BlueGreen.NewPool) }
+func (c *scene) green(r *Rollout) *azuresim.Pool {
+	return c.AKS.Pool(r.Status.Pools[0].BlueGreen.NewPool)
+}
 
 // keepsOldPool checks for a while that no one asks Azure to delete it.
 func (c *scene) keepsOldPool() {
 	c.t.Helper()
 	sandboxtest.Consistently(c.t, 2*time.Second, func() error {
-		if slices.ContainsFunc(c.Azure.Requests(azure.DeletePool), func(r azure.Request) bool { return strings.HasSuffix(r.Path, "/"+c.Pool) }) {
+		if slices.ContainsFunc(c.Azure.Requests(azuresim.DeletePool), func(r azuresim.Request) bool { return strings.HasSuffix(r.Path, "/"+c.Pool) }) {
 			return fmt.Errorf("the deletion of pool %s was asked for", c.Pool)
 		}
 		return nil
@@ -44,15 +46,15 @@ func (c *scene) keepsOldPool() {
 
 func TestTheOnlySystemPoolIsReplacedButNeverDeletedAlone(t *testing.T) {
 	t.Parallel()
-	c := sceneIn(t, akstest.Dedicated(t, options(azure.Likely())), 2, autoscaled, func(spec *azure.PoolSpec) { spec.System = true })
+	c := sceneIn(t, akstest.Dedicated(t, options(azuresim.Likely())), 2, autoscaled, func(spec *azuresim.PoolSpec) { spec.System = true })
 	c.Must(c.AKS.Pool("system").Delete(t.Context()))
 	r := c.upgrade(blueGreen(c.captured(10), true))
 	c.says(r, "approve deletes it now")
-	c.edit(c.green(r), azure.Object{"mode": "User"})
+	c.edit(c.green(r), azuresim.Object{"mode": "User"})
 	c.run(0, "approve", r.Name)
 	c.says(r, "is the last system pool")
 	c.keepsOldPool()
-	c.edit(c.green(r), azure.Object{"mode": "System"})
+	c.edit(c.green(r), azuresim.Object{"mode": "System"})
 	c.replaced(r, c.aged(10))
 }
 
@@ -76,9 +78,9 @@ func TestOthersBoundsAreKept(t *testing.T) {
 			c := start(t, 2, autoscaled)
 			r := c.upgrade(blueGreen(c.captured(10), true))
 			c.says(r, "approve deletes it now")
-			c.edit(c.pool, azure.Object{"maxCount": 7})
+			c.edit(c.pool, azuresim.Object{"maxCount": 7})
 			c.WaitRollout(r, func(*Rollout) bool { return c.green(r).State().MaxCount == 7 })
-			c.edit(c.green(r), azure.Object{"minCount": 0})
+			c.edit(c.green(r), azuresim.Object{"minCount": 0})
 			stays, phase, signal := c.green(r), v1alpha1.RolloutSucceeded, v1alpha1.DeleteOldPoolAnnotation
 			if reverse {
 				stays, phase, signal = c.pool, v1alpha1.RolloutCancelled, v1alpha1.CancelAnnotation
@@ -142,7 +144,7 @@ func TestBlueGreenKeepsItsWindows(t *testing.T) {
 	c.WaitPhase(r, v1alpha1.RolloutFinishing)
 	c.rests(4)
 	for _, pod := range c.Pods(c.web) {
-		if c.Node(pod.Spec.NodeName).Labels[fleet.AKSPoolLabel] == c.Pool {
+		if c.Node(pod.Spec.NodeName).Labels[cluster.AKSPoolLabel] == c.Pool {
 			t.Errorf("%s went back outside the window", pod.Name)
 		}
 	}

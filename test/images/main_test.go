@@ -23,11 +23,11 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/image"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -39,7 +39,7 @@ type (
 
 var (
 	long   = os.Getenv("NODEMOLT_LONG") == "1"
-	shared = akstest.NewShared(options(azure.Likely()))
+	shared = akstest.NewShared(options(azuresim.Likely()))
 	scenes atomic.Int32
 )
 
@@ -47,13 +47,13 @@ func access(c *akscluster.Cluster) aks.Options {
 	return aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000}
 }
 
-func options(unconfirmed azure.Unconfirmed) akscluster.Options {
+func options(unconfirmed azuresim.Unconfirmed) akscluster.Options {
 	return akscluster.Options{
-		Azure:   azure.Options{Unconfirmed: unconfirmed, Unthrottled: true, PollAfter: -1, Minute: time.Second},
+		Azure:   azuresim.Options{Unconfirmed: unconfirmed, Unthrottled: true, PollAfter: -1, Minute: time.Second},
 		Sandbox: sandbox.Options{RebootTime: 300 * time.Millisecond},
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			c.AKS.SetChannels("none", "None")
-			c.AKS.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now()))
+			c.AKS.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now()))
 			o.AdjustController = func(o *controller.Options) {
 				o.Recheck, o.Images.Interval, o.Connect = time.Second, 2*time.Second, aks.Connector(access(c))
 			}
@@ -72,20 +72,20 @@ type scene struct {
 	*akstest.Env
 	t      *testing.T
 	number int32
-	size   azure.Size
-	pool   *azure.Pool
-	before azure.PoolState
+	size   azuresim.Size
+	pool   *azuresim.Pool
+	before azuresim.PoolState
 	web    *workload.Workload
 }
 
-func start(t *testing.T, nodes int, adjust ...func(*azure.PoolSpec)) *scene {
+func start(t *testing.T, nodes int, adjust ...func(*azuresim.PoolSpec)) *scene {
 	t.Parallel()
 	return sceneIn(t, shared.Env(t), nodes, adjust...)
 }
 
-func sceneIn(t *testing.T, env *akstest.Env, nodes int, adjust ...func(*azure.PoolSpec)) *scene {
+func sceneIn(t *testing.T, env *akstest.Env, nodes int, adjust ...func(*azuresim.PoolSpec)) *scene {
 	c := &scene{Env: env, t: t, number: scenes.Add(1), size: env.OwnSize()}
-	spec := azure.PoolSpec{Count: nodes, VMSize: c.size.Name, Image: c.aged(30)}
+	spec := azuresim.PoolSpec{Count: nodes, VMSize: c.size.Name, Image: c.aged(30)}
 	for _, change := range adjust {
 		change(&spec)
 	}
@@ -96,16 +96,16 @@ func sceneIn(t *testing.T, env *akstest.Env, nodes int, adjust ...func(*azure.Po
 	return c
 }
 
-func autoscaled(spec *azure.PoolSpec) { spec.MinCount, spec.MaxCount = 2, spec.Count+2 }
+func autoscaled(spec *azuresim.PoolSpec) { spec.MinCount, spec.MaxCount = 2, spec.Count+2 }
 
 // aged returns an image that was built some days ago, and that no other test has.
 func (c *scene) aged(days int) string {
-	return fmt.Sprint(strings.TrimSuffix(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -days)), "0"), c.number)
+	return fmt.Sprint(strings.TrimSuffix(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -days)), "0"), c.number)
 }
 
 // captured returns an image that another pool has run until the controller took its snapshot.
 func (c *scene) captured(days int) string {
-	other := c.AddPool(azure.PoolSpec{Name: fmt.Sprintf("s%dd%d", c.number, days), VMSize: c.size.Name, Image: c.aged(days)})
+	other := c.AddPool(azuresim.PoolSpec{Name: fmt.Sprintf("s%dd%d", c.number, days), VMSize: c.size.Name, Image: c.aged(days)})
 	c.awaitImage(c.aged(days), func(s v1alpha1.NodeImageStatus) bool { return len(s.Snapshots) > 0 })
 	c.Must(other.Delete(c.t.Context()))
 	return c.aged(days)
@@ -171,8 +171,8 @@ func (c *scene) wantNodesOn(id string) {
 }
 
 // sent returns the controller's operations on some pools.
-func (c *scene) sent(pools ...string) []azure.Operation {
-	return slices.DeleteFunc(c.Azure.Operations(), func(op azure.Operation) bool {
+func (c *scene) sent(pools ...string) []azuresim.Operation {
+	return slices.DeleteFunc(c.Azure.Operations(), func(op azuresim.Operation) bool {
 		return op.By != c.Azure.Identity().ClientID || !slices.Contains(pools, op.Pool)
 	})
 }
@@ -181,7 +181,7 @@ func (c *scene) sent(pools ...string) []azure.Operation {
 func (c *scene) signIn() []string {
 	identity := c.Azure.Identity()
 	for name, value := range map[string]string{
-		"AZURE_AUTHORITY_HOST": c.Azure.URL(), "AZURE_TENANT_ID": azure.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
+		"AZURE_AUTHORITY_HOST": c.Azure.URL(), "AZURE_TENANT_ID": azuresim.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
 	} {
 		c.t.Setenv(name, value)
 	}

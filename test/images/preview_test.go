@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -20,7 +20,7 @@ func (c *scene) preview(status int, args ...string) string {
 func TestPreviewsForeseeTheRoute(t *testing.T) {
 	c := sceneIn(t, shared.Env(t), 1)
 	older := c.captured(50)
-	c.Apply(workload.Deployment("bound", 1).Select(map[string]string{fleet.AKSPoolLabel: c.Pool}))
+	c.Apply(workload.Deployment("bound", 1).Select(map[string]string{cluster.AKSPoolLabel: c.Pool}))
 	sandboxtest.WantText(t, c.preview(0, "preflight", "-v", "--image", c.aged(2)), "image-route", "by the route Latest")
 	sandboxtest.WantText(t, c.preview(1, "preflight", "--image", c.aged(20)), "image-route", "It can reach "+c.aged(2))
 	sandboxtest.WantText(t, c.preview(1, "preflight", "--image", older), "--allow-pool-replacement")

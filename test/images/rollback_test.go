@@ -19,14 +19,14 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
 // It has a cluster of its own, since it moves Azure's clock.
 func TestRollbackAfterSevenDays(t *testing.T) {
 	t.Parallel()
-	c := sceneIn(t, akstest.Dedicated(t, options(azure.Likely())), 1)
+	c := sceneIn(t, akstest.Dedicated(t, options(azuresim.Likely())), 1)
 	c.awaitImage(c.aged(30), func(s v1alpha1.NodeImageStatus) bool { return len(s.Snapshots) > 0 && len(s.Pools) > 0 })
 	c.arrives(c.upgrade(Spec{}), "", c.aged(2))
 	policy := &v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: c.Pool}, Spec: v1alpha1.PoolPolicySpec{

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -50,7 +50,7 @@ func TestRefusalsMoveNothing(t *testing.T) {
 
 func TestMovedLatestIsNoSuccess(t *testing.T) {
 	c := start(t, 1)
-	c.Azure.Before(azure.Match{Call: azure.UpgradeImage, Pool: c.Pool}, func(azure.Request) { c.pool.PublishImage(c.aged(1)) })
+	c.Azure.Before(azuresim.Match{Call: azuresim.UpgradeImage, Pool: c.Pool}, func(azuresim.Request) { c.pool.PublishImage(c.aged(1)) })
 	r := c.upgrade(Spec{Image: c.aged(2)})
 	c.WaitPhase(r, v1alpha1.RolloutFailed)
 	sandboxtest.WantText(t, message(r), "WrongImage", "got the image "+c.aged(1))
@@ -59,12 +59,12 @@ func TestMovedLatestIsNoSuccess(t *testing.T) {
 // Staging is a cluster in another region, where an image has come out that this one is not offered.
 func TestExportedImageCrossesClusters(t *testing.T) {
 	c := start(t, 1)
-	staging, err := c.Azure.AddCluster(azure.ClusterSpec{
+	staging, err := c.Azure.AddCluster(azuresim.ClusterSpec{
 		Name: "staging", ResourceGroup: "staging-rg", Location: "eastus", KubernetesVersion: c.AKS.Spec().KubernetesVersion,
 	})
 	c.Must(err)
 	staging.PublishImage(c.aged(1))
-	_, err = staging.AddPool(t.Context(), azure.PoolSpec{Name: "system", Count: 1, System: true, VMSize: c.size.Name})
+	_, err = staging.AddPool(t.Context(), azuresim.PoolSpec{Name: "system", Count: 1, System: true, VMSize: c.size.Name})
 	c.Must(err)
 	options := access(c.Cluster)
 	options.Cluster = staging.ID()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -19,12 +19,12 @@ import (
 func TestTheControllersImageFlags(t *testing.T) {
 	c := sceneIn(t, shared.Env(t), 1)
 	// Its snapshot is due for pruning as soon as this pool has gone.
-	ancient := c.AddPool(azure.PoolSpec{Name: "ancient", VMSize: c.size.Name, Image: c.aged(200)})
+	ancient := c.AddPool(azuresim.PoolSpec{Name: "ancient", VMSize: c.size.Name, Image: c.aged(200)})
 	c.awaitImage(c.aged(200), func(s v1alpha1.NodeImageStatus) bool { return len(s.Snapshots) > 0 })
 	c.StopController()
 	defer c.StartController()
 	c.Must(ancient.Delete(t.Context()))
-	c.AddPool(azure.PoolSpec{Name: "later", VMSize: c.size.Name, Image: c.aged(9)})
+	c.AddPool(azuresim.PoolSpec{Name: "later", VMSize: c.size.Name, Image: c.aged(9)})
 
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan int)

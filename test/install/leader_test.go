@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
@@ -45,7 +45,7 @@ func TestPlanPutsTheLeadersNodeLast(t *testing.T) {
 		}
 		dump, err := env.ControlPlane.Kubectl(t.Context(), "get", "-A", "-o", "json", "nodes,pods,leases").Output()
 		env.Must(err)
-		cluster, err := collect.Dump("-", strings.NewReader(string(dump)), collect.Options{})
+		cluster, err := load.Dump("-", strings.NewReader(string(dump)), load.Options{})
 		if env.Must(err); cluster.ControllerNode() != leader.Spec.NodeName {
 			t.Errorf("kubectl's dump has the leader on %q, want %s", cluster.ControllerNode(), leader.Spec.NodeName)
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/agent"
-	"github.com/nodemolt/nodemolt/internal/doctor"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"

@@ -17,12 +17,12 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/doctor"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/install/doctor"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -32,7 +32,7 @@ func onAzure(t *testing.T, env *akstest.Env, line string, status int, texts ...s
 	t.Helper()
 	identity := env.Azure.Identity()
 	variables := map[string]string{
-		"AZURE_AUTHORITY_HOST": env.Azure.URL(), "AZURE_TENANT_ID": azure.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
+		"AZURE_AUTHORITY_HOST": env.Azure.URL(), "AZURE_TENANT_ID": azuresim.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret,
 	}
 	line += " --azure-credential environment --azure-endpoint " + env.Azure.URL() + " --azure-ca-file " + env.Cluster.CAFile
 	return runWith(t, env.Env, variables, line, status, texts...)
@@ -42,7 +42,7 @@ func onAzure(t *testing.T, env *akstest.Env, line string, status int, texts ...s
 func ownAKS(t *testing.T) *akstest.Env {
 	t.Parallel()
 	return akstest.Dedicated(t, akscluster.Options{
-		Azure: azure.Options{Unthrottled: true, PollAfter: -1, Minute: time.Second},
+		Azure: azuresim.Options{Unthrottled: true, PollAfter: -1, Minute: time.Second},
 		// The referee cannot follow a rollout whose CRD is deleted.
 		Sandbox: sandbox.Options{RebootTime: 200 * time.Millisecond, NoReferee: true},
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
@@ -62,7 +62,7 @@ func TestLifeOnAKS(t *testing.T) {
 	awaitReplicas(t, env.Env, 2)
 	diagnoses(t, env)
 
-	pool := env.AddPool(azure.PoolSpec{Count: 2})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2})
 	env.Apply(workload.Deployment("stays", 2).AntiAffinity().Annotate(v1alpha1.DoNotDisruptAnnotation, "true"))
 	rollout := env.Rollout(v1alpha1.NodeRolloutSpec{Strategy: v1alpha1.Strategy{MaxSurge: new(intstr.FromInt(1))}})
 	sandboxtest.Eventually(t, func() error {
@@ -88,8 +88,8 @@ func TestLifeOnAKS(t *testing.T) {
 func TestUninstallMovesABlueGreenUpgradeBack(t *testing.T) {
 	env := ownAKS(t)
 	env.AKS.SetChannels("none", "None")
-	pool := env.AddPool(azure.PoolSpec{Count: 2, Image: azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -30))})
-	env.AKS.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now()))
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2, Image: azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -30))})
+	env.AKS.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now()))
 	web := workload.Deployment("web", 3).MaxUnavailable("1").Select(map[string]string{sandboxtest.OwnerLabel: env.Pool})
 	env.Apply(web)
 	rollout := env.Rollout(v1alpha1.NodeRolloutSpec{
@@ -108,7 +108,7 @@ func TestUninstallMovesABlueGreenUpgradeBack(t *testing.T) {
 
 func cordoned(n corev1.Node) bool { return n.Spec.Unschedulable }
 
-func wantNoTrace(t *testing.T, env *akstest.Env, pool *azure.Pool) {
+func wantNoTrace(t *testing.T, env *akstest.Env, pool *azuresim.Pool) {
 	t.Helper()
 	if machines := pool.State().Machines; len(machines) != 2 {
 		t.Errorf("the pool has %d machines, want 2", len(machines))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
 const asProgram = "NODEMOLT_LIVE_AS_PROGRAM"
@@ -22,16 +22,16 @@ func TestMain(m *testing.M) {
 
 // The program runs here against the simulated Azure, with no variable of the real environment.
 func TestWritesNeedTheirOwnConsent(t *testing.T) {
-	server, err := azure.Start(azure.Options{PollAfter: -1})
+	server, err := azuresim.Start(azuresim.Options{PollAfter: -1})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	cluster, err := server.AddCluster(azure.ClusterSpec{})
+	cluster, err := server.AddCluster(azuresim.ClusterSpec{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := cluster.AddPool(t.Context(), azure.PoolSpec{Name: "work", Count: 1}); err != nil {
+	if _, err := cluster.AddPool(t.Context(), azuresim.PoolSpec{Name: "work", Count: 1}); err != nil {
 		t.Fatal(err)
 	}
 	ca := filepath.Join(t.TempDir(), "ca.pem")
@@ -48,7 +48,7 @@ func TestWritesNeedTheirOwnConsent(t *testing.T) {
 			"--azure-endpoint", server.URL(), "--azure-ca-file", ca, "--azure-credential", "environment", "--interval", "1ms",
 		})...)
 		cmd.Env = []string{
-			asProgram + "=1", "AZURE_AUTHORITY_HOST=" + server.URL(), "AZURE_TENANT_ID=" + azure.TenantID,
+			asProgram + "=1", "AZURE_AUTHORITY_HOST=" + server.URL(), "AZURE_TENANT_ID=" + azuresim.TenantID,
 			"AZURE_CLIENT_ID=" + server.Identity().ClientID, "AZURE_CLIENT_SECRET=" + server.Identity().Secret,
 		}
 		out, _ := cmd.CombinedOutput()
@@ -68,6 +68,6 @@ func TestWritesNeedTheirOwnConsent(t *testing.T) {
 		t.Fatalf("reading started %+v", operations)
 	}
 
-	server.Refuse(azure.Match{Call: azure.PutPool}, azure.Error{Code: "Refused", Message: "the write was sent"})
+	server.Refuse(azuresim.Match{Call: azuresim.PutPool}, azuresim.Error{Code: "Refused", Message: "the write was sent"})
 	run(1, "the write was sent", "--aks-cluster", cluster.ID(), "--pool", "work", "--disrupt-pool", "work")
 }

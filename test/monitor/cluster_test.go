@@ -25,12 +25,12 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/chart"
-	"github.com/nodemolt/nodemolt/internal/notify"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
@@ -54,9 +54,9 @@ func newSite(t *testing.T) *site {
 		s.workers, reboot = 10, 4*time.Second
 	}
 	s.Env = akstest.Dedicated(t, akscluster.Options{
-		Azure:   azure.Options{Unthrottled: true, PollAfter: -1},
+		Azure:   azuresim.Options{Unthrottled: true, PollAfter: -1},
 		Sandbox: sandbox.Options{NoController: true, RebootTime: reboot},
-		Pools:   []azure.PoolSpec{{Name: "workers", Count: s.workers}},
+		Pools:   []azuresim.PoolSpec{{Name: "workers", Count: s.workers}},
 	})
 	objects, _, err := deploy.Render(chart.Values{"metrics": chart.Values{"enabled": true}})
 	s.Must(err)
@@ -85,7 +85,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(hooks.Close)
 	identity := s.Azure.Identity()
 	for name, value := range map[string]string{
-		"AZURE_TENANT_ID": azure.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret, "AZURE_AUTHORITY_HOST": s.Azure.URL() + "/",
+		"AZURE_TENANT_ID": azuresim.TenantID, "AZURE_CLIENT_ID": identity.ClientID, "AZURE_CLIENT_SECRET": identity.Secret, "AZURE_AUTHORITY_HOST": s.Azure.URL() + "/",
 	} {
 		t.Setenv(name, value)
 	}
@@ -173,7 +173,7 @@ func TestARolloutIsSeenEverywhere(t *testing.T) {
 	await(t, page("findings"), `Pool system</h2><span class="badge`)
 
 	// A budget holds the rollout.
-	s.Azure.Refuse(azure.Match{Call: azure.GetCluster}, azure.Error{Status: 429, Code: "TooManyRequests", RetryAfter: time.Second})
+	s.Azure.Refuse(azuresim.Match{Call: azuresim.GetCluster}, azuresim.Error{Status: 429, Code: "TooManyRequests", RetryAfter: time.Second})
 	rollout := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "workers-new-dns"}}
 	rollout.Spec.Pool, rollout.Spec.Action, rollout.Spec.RequireApproval = "workers", v1alpha1.ActionRestart, true
 	rollout.Spec.Strategy = v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt(2)), Soak: "1s"}

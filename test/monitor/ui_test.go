@@ -18,13 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/forecast"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/report"
-	"github.com/nodemolt/nodemolt/internal/ui"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
+	"github.com/nodemolt/nodemolt/internal/view/ci"
+	"github.com/nodemolt/nodemolt/internal/view/web"
 )
 
 // markup is in every name and message. An API server refuses it in a name, but a dump or a manifest does not.
@@ -77,21 +77,21 @@ func serveLarge(t *testing.T) (address string, c client.Client, rollout *v1alpha
 		objects = append(objects, &corev1.Node{ObjectMeta: named},
 			&v1alpha1.NodeState{ObjectMeta: named, Spec: v1alpha1.NodeStateSpec{Rollouts: []v1alpha1.NodeProgress{record}}})
 	}
-	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build()
-	snapshot := fleet.New("")
+	found := fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build()
+	snapshot := cluster.New("")
 	snapshot.Set(rollout.DeepCopy())
-	server := must(ui.Listen(ui.Options{
-		Client: cluster, Context: markup,
+	server := must(web.Listen(web.Options{
+		Client: found, Context: markup,
 		Contents: func(_ context.Context, entry *v1alpha1.NodeImage) (image.Contents, error) {
 			return image.Contents{Kernel: entry.Name, Packages: []image.Item{{Name: markup, Versions: []string{entry.Name + "-version" + markup}}}}, nil
 		},
-		Load: func(context.Context) (*collect.Result, error) {
-			return &collect.Result{Time: start.Time, Fleet: snapshot}, nil
+		Load: func(context.Context) (*load.Result, error) {
+			return &load.Result{Time: start.Time, Fleet: snapshot}, nil
 		},
-		Forecast: func(*collect.Result, *v1alpha1.NodeRollout) (*forecast.Forecast, error) { return largeForecast(), nil },
+		Forecast: func(*load.Result, *v1alpha1.NodeRollout) (*forecast.Forecast, error) { return largeForecast(), nil },
 	}))(t)
 	go func() { _ = server.Serve(t.Context()) }()
-	return server.URL(), cluster, rollout
+	return server.URL(), found, rollout
 }
 
 func TestTheUIAtAThousandNodesWithMarkup(t *testing.T) {
@@ -126,8 +126,8 @@ func TestTheUIAtAThousandNodesWithMarkup(t *testing.T) {
 	var plan, findings strings.Builder
 	f := largeForecast()
 	f.Blocked = []forecast.Blocked{{Name: markup, Message: markup}}
-	result := report.Result{Report: preflight.Report{Verdict: v1alpha1.VerdictBlock, Findings: []v1alpha1.Finding{markedFinding()}}, Scope: []string{markup}, Notes: []string{markup}}
-	must(0, errors.Join(ui.WritePlan(&plan, f, rollout.Spec.Target, time.Now()), ui.WritePreflight(&findings, result, time.Now())))(t)
+	result := ci.Result{Report: preflight.Report{Verdict: v1alpha1.VerdictBlock, Findings: []v1alpha1.Finding{markedFinding()}}, Scope: []string{markup}, Notes: []string{markup}}
+	must(0, errors.Join(web.WritePlan(&plan, f, rollout.Spec.Target, time.Now()), web.WritePreflight(&findings, result, time.Now())))(t)
 	files := map[string]string{"plan": plan.String(), "preflight": findings.String()}
 	for name, text := range files {
 		if strings.Contains(text, "<mark") || strings.Contains(text, "<script") || strings.Contains(text, "http://") || !strings.Contains(text, html.EscapeString(markup)) {

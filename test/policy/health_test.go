@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -25,7 +25,7 @@ func TestTheSwitchAndKuredsLockPauseEveryRollout(t *testing.T) {
 	sandboxtest.WantText(t, nodemolt(t, env, "import", "kured"), "whenRequired: true", "kubectl -n "+env.Namespace)
 	lock := func(text string) {
 		daemon := kured.Objects()[0]
-		env.Edit(daemon, func() { daemon.SetAnnotations(map[string]string{fleet.KuredLockAnnotation: text}) })
+		env.Edit(daemon, func() { daemon.SetAnnotations(map[string]string{cluster.KuredLockAnnotation: text}) })
 	}
 	lock(`{"maxOwners":2,"locks":[{"nodeID":"` + env.NodeName(0) + `","created":"2026-01-01T00:00:00Z","TTL":0}]}`)
 	sandboxtest.WantText(t, nodemolt(t, env, "pause", "--all"), "every rollout is paused")

@@ -15,11 +15,11 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -30,7 +30,7 @@ type (
 )
 
 var shared = akstest.NewShared(akscluster.Options{
-	Azure:   azure.Options{Unconfirmed: azure.Likely(), Unthrottled: true, PollAfter: -1, Minute: time.Second},
+	Azure:   azuresim.Options{Unconfirmed: azuresim.Likely(), Unthrottled: true, PollAfter: -1, Minute: time.Second},
 	Sandbox: sandbox.Options{RebootTime: 300 * time.Millisecond},
 	Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 		o.AdjustController = func(o *controller.Options) {

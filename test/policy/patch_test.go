@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/patchsim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/referee"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
@@ -49,7 +49,7 @@ func TestClosingLetsAnInstallFinishAndHoldsItsReboot(t *testing.T) {
 
 func TestPatchWithSurge(t *testing.T) {
 	env := start(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
+	pool := newSurging(t, env, azuresim.PoolSpec{})
 	env.Packages.Repository(env.Pool).Publish(kernel)
 	env.Apply(workload.Deployment("web", 2).MaxUnavailable("1"))
 	r := env.Rollout(surgeOfOne(v1alpha1.ActionPatch))
@@ -60,7 +60,7 @@ func TestPatchWithSurge(t *testing.T) {
 			t.Errorf("%s: patched %t, with %d reboots", m.Name, patched(env, m.Name), reboots)
 		}
 	}
-	if grown := len(pool.Operations(azure.PutPool)); grown == 0 {
+	if grown := len(pool.Operations(azuresim.PutPool)); grown == 0 {
 		t.Error("the pool never grew")
 	}
 }

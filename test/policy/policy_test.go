@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/migrate"
+	"github.com/nodemolt/nodemolt/internal/install/migrate"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 	"github.com/nodemolt/nodemolt/internal/view"
@@ -142,8 +142,8 @@ func TestADefaultPolicyYieldsToOthersAndRivalsDoNothing(t *testing.T) {
 
 func TestAPinHoldsWhileTheCloudsOwnChannelIsOn(t *testing.T) {
 	env := alone(t, 0)
-	pool := env.AddPool(azure.PoolSpec{Count: 1})
-	pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+	pool := env.AddPool(azuresim.PoolSpec{Count: 1})
+	pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 	pin := strings.ToLower(pool.State().LatestImage)
 	env.AKS.SetChannels("none", "SecurityPatch")
 	defer env.AKS.SetChannels("none", "None")
@@ -161,8 +161,8 @@ func TestAPinHoldsWhileTheCloudsOwnChannelIsOn(t *testing.T) {
 
 func TestTheChannelTakesANewImageFromTheCatalog(t *testing.T) {
 	env := start(t, 0)
-	pool := env.AddPool(azure.PoolSpec{Count: 1, VMSize: env.OwnSize().Name})
-	pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+	pool := env.AddPool(azuresim.PoolSpec{Count: 1, VMSize: env.OwnSize().Name})
+	pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 	p := create(env, "", "pool: POOL, channels: [NodeImage], upgradePolicy: Rolling, preflight: {skip: true}", open())
 	if shows(t, env, p, upToDate, v1alpha1.ReasonUpToDate); p.Status.Image != pool.State().LatestImage {
 		t.Errorf("status.image = %q, want %q", p.Status.Image, pool.State().LatestImage)
@@ -216,12 +216,12 @@ func TestTheClusterChannelIsStoppedWhileARemovedAPIIsInUse(t *testing.T) {
 	// A deletion waits until the channel is back, and says so while Azure refuses.
 	appliedAs("apps/v1beta2")
 	sandboxtest.Until(t, "the channel is none again", channel("none"))
-	denied := env.Azure.Refuse(azure.Match{Call: azure.PutCluster, Times: azure.Always}, azure.Error{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."})
+	denied := env.Azure.Refuse(azuresim.Match{Call: azuresim.PutCluster, Times: azuresim.Always}, azuresim.Error{Status: http.StatusForbidden, Code: "AuthorizationFailed", Message: "No."})
 	defer denied.Remove()
 	env.Must(env.Client.Delete(t.Context(), p))
 	sandboxtest.WantText(t, shows(t, env, p, ready, v1alpha1.ReasonCloud), "--auto-upgrade-channel stable", v1alpha1.CleanupFinalizer)
 	sandboxtest.Until(t, "Azure has refused", func() bool {
-		return slices.ContainsFunc(env.Azure.Requests(azure.PutCluster), func(r azure.Request) bool { return r.Status == http.StatusForbidden })
+		return slices.ContainsFunc(env.Azure.Requests(azuresim.PutCluster), func(r azuresim.Request) bool { return r.Status == http.StatusForbidden })
 	})
 	env.Refresh(p)
 	denied.Remove()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/referee"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -18,13 +18,13 @@ import (
 
 // surging is a pool of two machines, for a rollout that adds a third.
 type surging struct {
-	*azure.Pool
+	*azuresim.Pool
 	t      *testing.T
 	env    *Env
-	before azure.PoolState
+	before azuresim.PoolState
 }
 
-func newSurging(t *testing.T, env *Env, spec azure.PoolSpec) *surging {
+func newSurging(t *testing.T, env *Env, spec azuresim.PoolSpec) *surging {
 	spec.Count, spec.VMSize = 2, env.OwnSize().Name
 	pool := env.AddPool(spec)
 	return &surging{pool, t, env, pool.State()}
@@ -52,13 +52,13 @@ func (s *surging) wantDone(r *Rollout) {
 	}
 }
 
-func (s *surging) hold(call azure.Call) *azure.Fault {
-	fault := s.env.Azure.Hold(azure.Match{Call: call, Pool: s.Name()}, 0)
+func (s *surging) hold(call azuresim.Call) *azuresim.Fault {
+	fault := s.env.Azure.Hold(azuresim.Match{Call: call, Pool: s.Name()}, 0)
 	s.t.Cleanup(fault.Remove)
 	return fault
 }
 
-func reached(t *testing.T, fault *azure.Fault) {
+func reached(t *testing.T, fault *azuresim.Fault) {
 	t.Helper()
 	sandboxtest.Until(t, "Azure is at work", func() bool {
 		select {
@@ -101,7 +101,7 @@ func (s *surging) keeps(r *Rollout, reason v1alpha1.Reason, free func()) {
 
 func TestSurgeIsReturnedBetweenWindows(t *testing.T) {
 	t.Parallel()
-	for name, spec := range map[string]azure.PoolSpec{"fixed": {}, "autoscaled": {MinCount: 1, MaxCount: 2}} {
+	for name, spec := range map[string]azuresim.PoolSpec{"fixed": {}, "autoscaled": {MinCount: 1, MaxCount: 2}} {
 		for _, action := range []v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionReplace} {
 			t.Run(name+string(action), func(t *testing.T) {
 				env := start(t, 0)
@@ -122,14 +122,14 @@ func TestSurgeIsReturnedBetweenWindows(t *testing.T) {
 
 func TestClosingWhileSurgeIsAdded(t *testing.T) {
 	env := start(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
-	growth := pool.hold(azure.PutPool)
+	pool := newSurging(t, env, azuresim.PoolSpec{})
+	growth := pool.hold(azuresim.PutPool)
 	r, w := inWindow(t, env, surgeOfOne(v1alpha1.ActionRestart))
 	reached(t, growth)
 	w.close()
 	growth.Remove()
 	pool.released(r)
-	if r.Status.Progress != "0/2" || len(pool.Operations(azure.DeleteMachines)) != 1 {
+	if r.Status.Progress != "0/2" || len(pool.Operations(azuresim.DeleteMachines)) != 1 {
 		t.Errorf("%s done, after %+v", r.Status.Progress, pool.Operations())
 	}
 	w.finish()
@@ -139,7 +139,7 @@ func TestClosingWhileSurgeIsAdded(t *testing.T) {
 // It runs alone, since a slow cloud holds up every rollout.
 func TestClosingDuringASlowCloudCallEvictsNothing(t *testing.T) {
 	env := alone(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
+	pool := newSurging(t, env, azuresim.PoolSpec{})
 	stuck := workload.Deployment("stuck", 1).Prefer(pool.before.Machines[0].Name)
 	release := stick(t, env, stuck)
 	kept := env.Pods(stuck)[0].UID
@@ -150,7 +150,7 @@ func TestClosingDuringASlowCloudCallEvictsNothing(t *testing.T) {
 
 	// The call outlasts the window, and the pause between two tries at an eviction.
 	answer := time.Now().Add(12 * time.Second)
-	slow := env.Azure.Before(azure.Match{Call: azure.GetPool, Pool: pool.Name(), Times: azure.Always}, func(azure.Request) { time.Sleep(time.Until(answer)) })
+	slow := env.Azure.Before(azuresim.Match{Call: azuresim.GetPool, Pool: pool.Name(), Times: azuresim.Always}, func(azuresim.Request) { time.Sleep(time.Until(answer)) })
 	defer slow.Remove()
 	time.Sleep(time.Until(answer) - 2*time.Second)
 	release()
@@ -166,7 +166,7 @@ func TestClosingDuringASlowCloudCallEvictsNothing(t *testing.T) {
 
 func TestClosingKeepsASurgeNodeThatHasPods(t *testing.T) {
 	env := start(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
+	pool := newSurging(t, env, azuresim.PoolSpec{})
 	r, w, releaseOwn, releaseSurge := pool.occupy()
 	w.close()
 	pool.keeps(r, v1alpha1.ReasonOutsideWindow, func() { releaseOwn(); releaseSurge() })
@@ -177,7 +177,7 @@ func TestClosingKeepsASurgeNodeThatHasPods(t *testing.T) {
 
 func TestClosingStopsTheDrainOfASurgeNodeButNotItsDeletion(t *testing.T) {
 	env := start(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{MinCount: 1, MaxCount: 2})
+	pool := newSurging(t, env, azuresim.PoolSpec{MinCount: 1, MaxCount: 2})
 	r, w, releaseOwn, releaseSurge := pool.occupy()
 	releaseOwn()
 	env.WaitPhase(r, v1alpha1.RolloutFinishing)
@@ -185,7 +185,7 @@ func TestClosingStopsTheDrainOfASurgeNodeButNotItsDeletion(t *testing.T) {
 	w.close()
 	pool.keeps(r, v1alpha1.ReasonOutsideWindow, releaseSurge)
 
-	deletion := pool.hold(azure.DeleteMachines)
+	deletion := pool.hold(azuresim.DeleteMachines)
 	w.reopen()
 	reached(t, deletion)
 	w.close()
@@ -196,7 +196,7 @@ func TestClosingStopsTheDrainOfASurgeNodeButNotItsDeletion(t *testing.T) {
 
 func TestCancellingOutsideAWindowEvictsNothing(t *testing.T) {
 	env := start(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
+	pool := newSurging(t, env, azuresim.PoolSpec{})
 	r, w, _, releaseSurge := pool.occupy()
 	w.close()
 	nodemolt(t, env, "cancel", r.Name)
@@ -211,7 +211,7 @@ func TestCancellingOutsideAWindowEvictsNothing(t *testing.T) {
 
 func TestTheSwitchStopsTheDrainOfASurgeNode(t *testing.T) {
 	env := alone(t, 0)
-	pool := newSurging(t, env, azure.PoolSpec{})
+	pool := newSurging(t, env, azuresim.PoolSpec{})
 	r, _, _, releaseSurge := pool.occupy()
 	nodemolt(t, env, "pause", "--all")
 	resume := sync.OnceFunc(func() { nodemolt(t, env, "resume", "--all") })
@@ -225,24 +225,24 @@ func TestTheSwitchStopsTheDrainOfASurgeNode(t *testing.T) {
 // Any update of a pool resumes its failed upgrade, which drains nodes.
 func TestNoUpdateResumesAFailedUpgradeOutsideAWindow(t *testing.T) {
 	t.Parallel()
-	broke := azure.Error{Code: "UpgradeFailed", Message: "It broke."}
+	broke := azuresim.Error{Code: "UpgradeFailed", Message: "It broke."}
 	for _, action := range []v1alpha1.Action{v1alpha1.ActionUpgradeImage, v1alpha1.ActionRestart} {
 		t.Run(string(action), func(t *testing.T) {
 			env := start(t, 0)
-			pool := newSurging(t, env, azure.PoolSpec{})
-			pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
-			env.Azure.FailOperation(azure.Match{Call: azure.UpgradeImage, Pool: pool.Name()}, 0, broke)
+			pool := newSurging(t, env, azuresim.PoolSpec{})
+			pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+			env.Azure.FailOperation(azuresim.Match{Call: azuresim.UpgradeImage, Pool: pool.Name()}, 0, broke)
 			env.WaitPhase(env.Rollout(Spec{Action: v1alpha1.ActionUpgradeImage, Preflight: unchecked}), v1alpha1.RolloutFailed)
 			sent := len(pool.Operations())
 
 			// An update that got no answer stays stored, to be sent again.
-			silence := env.Azure.DropRequest(azure.Match{Call: azure.PutPool, Pool: pool.Name(), Times: azure.Always})
+			silence := env.Azure.DropRequest(azuresim.Match{Call: azuresim.PutPool, Pool: pool.Name(), Times: azuresim.Always})
 			defer silence.Remove()
 			spec := surgeOfOne(action)
 			spec.Strategy.MaxSurge, spec.ResumeUpgrade = new(intstr.FromInt(2)), true
 			r, w := inWindow(t, env, spec)
 			sandboxtest.Until(t, "an update is lost", func() bool {
-				return slices.ContainsFunc(env.Azure.Requests(azure.PutPool), func(r azure.Request) bool { return r.Pool == pool.Name() })
+				return slices.ContainsFunc(env.Azure.Requests(azuresim.PutPool), func(r azuresim.Request) bool { return r.Pool == pool.Name() })
 			})
 			w.close()
 			silence.Remove()
@@ -250,10 +250,10 @@ func TestNoUpdateResumesAFailedUpgradeOutsideAWindow(t *testing.T) {
 			stays(t, "Azure is asked nothing", func() bool { return len(pool.Operations()) == sent })
 
 			// The upgrade fails again, so that the test does not end with Azure at work.
-			env.Azure.FailOperation(azure.Match{Call: azure.PutPool, Pool: pool.Name(), Times: azure.Always}, 0, broke)
+			env.Azure.FailOperation(azuresim.Match{Call: azuresim.PutPool, Pool: pool.Name(), Times: azuresim.Always}, 0, broke)
 			w.reopen()
 			env.WaitPhase(r, v1alpha1.RolloutFailed)
-			if len(pool.Operations(azure.PutPool)) == 0 {
+			if len(pool.Operations(azuresim.PutPool)) == 0 {
 				t.Errorf("no update was sent in the window: %s", r.Status.Outcome.Message)
 			}
 		})

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
@@ -98,7 +98,7 @@ func TestClosingGivesBackADrainingNodeWhichThenGoesFirst(t *testing.T) {
 func TestTheCordonForALongJobOutlastsTheWindowUpToItsDeadline(t *testing.T) {
 	env := start(t, 2)
 	node := env.NodeName(0)
-	job, neighbor := workload.Job("job", 1).Annotate(v1alpha1.DoNotDisruptAnnotation, "true").OnNode(node), workload.Pod("neighbor").OnNode(node).Annotate(fleet.SafeToEvict, "true")
+	job, neighbor := workload.Job("job", 1).Annotate(v1alpha1.DoNotDisruptAnnotation, "true").OnNode(node), workload.Pod("neighbor").OnNode(node).Annotate(cluster.SafeToEvict, "true")
 	env.Apply(job, neighbor)
 	r, w := inWindow(t, env, Spec{Target: v1alpha1.Target{NodeNames: []string{node}}})
 	sandboxtest.Until(t, "the node is cordoned", func() bool { return env.Node(node).Spec.Unschedulable })
@@ -118,13 +118,13 @@ func TestTheCordonForALongJobOutlastsTheWindowUpToItsDeadline(t *testing.T) {
 
 func TestTheCloudsUpgradeStartsOnlyIfAllOfItFits(t *testing.T) {
 	env := start(t, 0)
-	pool := env.AddPool(azure.PoolSpec{Count: 3, VMSize: env.OwnSize().Name})
-	pool.PublishImage(azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
+	pool := env.AddPool(azuresim.PoolSpec{Count: 3, VMSize: env.OwnSize().Name})
+	pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 	schedule := open()
 	schedule.NodeTime = "50m"
 	r := env.Rollout(Spec{Action: v1alpha1.ActionUpgradeImage, Strategy: v1alpha1.Strategy{MaxSurge: new(intstr.FromInt(1))}, Timing: within(schedule), Preflight: unchecked})
 	sandboxtest.WantText(t, env.WaitReason(r, v1alpha1.ReasonWindowClosing), "cannot pause")
-	stays(t, "Azure is asked nothing", func() bool { return len(pool.Operations(azure.UpgradeImage)) == 0 })
+	stays(t, "Azure is asked nothing", func() bool { return len(pool.Operations(azuresim.UpgradeImage)) == 0 })
 	env.Edit(r, func() { r.Spec.Strategy.MaxSurge = new(intstr.FromInt(2)) })
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -26,7 +26,7 @@ func (c *scene) run(status int, line string, want ...string) {
 		c.Must(os.WriteFile(ca, cloud.CertificatePEM(), 0o600))
 		args = append(args, "--azure-credential", "environment", "--azure-endpoint", cloud.URL(), "--azure-ca-file", ca)
 		for name, value := range map[string]string{
-			"AZURE_AUTHORITY_HOST": cloud.URL(), "AZURE_TENANT_ID": azure.TenantID, "AZURE_CLIENT_ID": cloud.Identity().ClientID, "AZURE_CLIENT_SECRET": cloud.Identity().Secret,
+			"AZURE_AUTHORITY_HOST": cloud.URL(), "AZURE_TENANT_ID": azuresim.TenantID, "AZURE_CLIENT_ID": cloud.Identity().ClientID, "AZURE_CLIENT_SECRET": cloud.Identity().Secret,
 		} {
 			c.t.Setenv(name, value)
 		}
@@ -61,7 +61,7 @@ func TestPinAndRollBackAScaleSet(t *testing.T) {
 	p.Spec.Strategy.Canary = new(int32(0))
 	c.Create(p)
 	c.run(1, "pin", "name the exact version")
-	c.run(1, "pin "+azure.GalleryImage("ubuntu", ""), "name an exact one")
+	c.run(1, "pin "+azuresim.GalleryImage("ubuntu", ""), "name an exact one")
 	c.run(1, "pin AKSUbuntu-2204gen2containerd-202608.14.0", "is not a scale set's image")
 	c.run(1, "rollback", "no rollout shows an earlier image")
 
@@ -81,7 +81,7 @@ func TestPinAndRollBackAScaleSet(t *testing.T) {
 func TestCommandsOnAScaleSet(t *testing.T) {
 	c := newScene(t, 2)
 	c.run(2, "preflight --image "+newImage, "image-route", "whether Azure has the image")
-	c.run(1, "preflight --image "+azure.GalleryImage("ubuntu", ""), "name an exact one")
+	c.run(1, "preflight --image "+azuresim.GalleryImage("ubuntu", ""), "name an exact one")
 	c.run(1, "preflight --blue-green", "need AKS")
 	c.run(0, "plan --image "+newImage, "by the route Reimage")
 	c.run(0, "upgrade --dry-run --canary 2 --max-surge 1 --max-unavailable 1 --image "+newImage, "canary: 2", "2 nodes")

@@ -17,9 +17,9 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/selfmanaged"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -31,9 +31,9 @@ type (
 )
 
 var (
-	oldImage, newImage = azure.GalleryImage("ubuntu", "1.0.0"), azure.GalleryImage("ubuntu", "1.1.0")
+	oldImage, newImage = azuresim.GalleryImage("ubuntu", "1.0.0"), azuresim.GalleryImage("ubuntu", "1.1.0")
 
-	cloud  *azure.Server
+	cloud  *azuresim.Server
 	shared *sandboxtest.Shared
 )
 
@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 	// The tests mostly wait, so more can run than there are cores. The command line overrides this.
 	_ = flag.Set("test.parallel", "8")
 	var err error
-	if cloud, err = azure.Start(azure.Options{Unthrottled: true, PollAfter: -1}); err != nil {
+	if cloud, err = azuresim.Start(azuresim.Options{Unthrottled: true, PollAfter: -1}); err != nil {
 		panic(err)
 	}
 	defer cloud.Close()
@@ -62,18 +62,18 @@ func TestMain(m *testing.M) {
 type scene struct {
 	*sandboxtest.Env
 	t      *testing.T
-	set    *azure.ScaleSet
-	before azure.ScaleSetState
+	set    *azuresim.ScaleSet
+	before azuresim.ScaleSetState
 }
 
-func start(t *testing.T, nodes int, adjust ...func(*azure.ScaleSetSpec)) *scene {
+func start(t *testing.T, nodes int, adjust ...func(*azuresim.ScaleSetSpec)) *scene {
 	t.Parallel()
 	return newScene(t, nodes, adjust...)
 }
 
-func newScene(t *testing.T, nodes int, adjust ...func(*azure.ScaleSetSpec)) *scene {
+func newScene(t *testing.T, nodes int, adjust ...func(*azuresim.ScaleSetSpec)) *scene {
 	c := &scene{Env: shared.Env(t), t: t}
-	spec := azure.ScaleSetSpec{Name: c.Pool, Count: nodes, Image: oldImage}
+	spec := azuresim.ScaleSetSpec{Name: c.Pool, Count: nodes, Image: oldImage}
 	for _, change := range adjust {
 		change(&spec)
 	}
@@ -83,7 +83,7 @@ func newScene(t *testing.T, nodes int, adjust ...func(*azure.ScaleSetSpec)) *sce
 	return c
 }
 
-func (c *scene) add(spec azure.ScaleSetSpec) *azure.ScaleSet {
+func (c *scene) add(spec azuresim.ScaleSetSpec) *azuresim.ScaleSet {
 	if spec.Labels == nil {
 		spec.Labels = map[string]string{}
 	}
@@ -95,7 +95,7 @@ func (c *scene) add(spec azure.ScaleSetSpec) *azure.ScaleSet {
 
 // change writes to the scale set as someone else would, once it is free.
 func (c *scene) change(path string, value any) {
-	body := azure.Object{}
+	body := azuresim.Object{}
 	body.Set(path, value)
 	sandboxtest.Eventually(c.t, func() error { return c.set.Patch(c.t.Context(), body) })
 }
@@ -106,9 +106,11 @@ func upgrade(image string, surge int) Spec {
 	return Spec{Action: v1alpha1.ActionUpgradeImage, Image: image, Strategy: surging(surge)}
 }
 
-func (c *scene) on(call azure.Call) azure.Match { return azure.Match{Call: call, Pool: c.set.Name()} }
+func (c *scene) on(call azuresim.Call) azuresim.Match {
+	return azuresim.Match{Call: call, Pool: c.set.Name()}
+}
 
-func (c *scene) reach(fault *azure.Fault) {
+func (c *scene) reach(fault *azuresim.Fault) {
 	c.t.Helper()
 	select {
 	case <-fault.Reached():
@@ -126,7 +128,7 @@ func (c *scene) says(r *Rollout, text string) {
 }
 
 // wantEffects checks that each of these machines had the effect once, and no other machine at all.
-func (c *scene) wantEffects(kind azure.EffectKind, machines ...azure.Machine) {
+func (c *scene) wantEffects(kind azuresim.EffectKind, machines ...azuresim.Machine) {
 	c.t.Helper()
 	var got, want []string
 	for _, op := range c.set.Operations() {
@@ -148,7 +150,7 @@ func (c *scene) ends(r *Rollout, phase v1alpha1.RolloutPhase, model string) {
 	if size := c.before.Capacity; now.Capacity != size || len(now.Machines) != size || len(c.Nodes()) != size || now.Image != model {
 		c.t.Errorf("the scale set ended as %+v, with %d nodes", now, len(c.Nodes()))
 	}
-	if phase == v1alpha1.RolloutSucceeded && slices.ContainsFunc(now.Machines, func(m azure.Machine) bool { return m.Image != model }) {
+	if phase == v1alpha1.RolloutSucceeded && slices.ContainsFunc(now.Machines, func(m azuresim.Machine) bool { return m.Image != model }) {
 		c.t.Errorf("not every machine has %s: %+v", model, now.Machines)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -33,10 +33,10 @@ func (c *scene) configured(p *v1alpha1.PoolPolicy, reason, text string) {
 }
 
 func TestAPolicyKeepsTheUpgradeMode(t *testing.T) {
-	c := start(t, 1, func(spec *azure.ScaleSetSpec) { spec.Mode = azure.AutomaticMode })
-	turnsManual := func(set *azure.ScaleSet) {
+	c := start(t, 1, func(spec *azuresim.ScaleSetSpec) { spec.Mode = azuresim.AutomaticMode })
+	turnsManual := func(set *azuresim.ScaleSet) {
 		sandboxtest.Eventually(t, func() error {
-			if mode := set.State().Mode; mode != azure.ManualMode {
+			if mode := set.State().Mode; mode != azuresim.ManualMode {
 				return fmt.Errorf("%s is %s", set.Name(), mode)
 			}
 			return nil
@@ -46,9 +46,9 @@ func TestAPolicyKeepsTheUpgradeMode(t *testing.T) {
 	c.Create(p)
 	turnsManual(c.set)
 	c.configured(p, "Configured", c.Pool)
-	c.change("properties.upgradePolicy.mode", azure.AutomaticMode)
+	c.change("properties.upgradePolicy.mode", azuresim.AutomaticMode)
 	turnsManual(c.set)
-	turnsManual(c.add(azure.ScaleSetSpec{Name: c.Pool + "-later", Count: 1, Image: oldImage, Mode: azure.AutomaticMode}))
+	turnsManual(c.add(azuresim.ScaleSetSpec{Name: c.Pool + "-later", Count: 1, Image: oldImage, Mode: azuresim.AutomaticMode}))
 
 	c.Edit(p, func() {
 		p.Spec.ScaleSet = &v1alpha1.ScaleSetSettings{UpgradeMode: v1alpha1.ScaleSetRolling, AllowUndrainedRestarts: true}
@@ -57,7 +57,9 @@ func TestAPolicyKeepsTheUpgradeMode(t *testing.T) {
 }
 
 func TestUndrainedRestartsNeedConsent(t *testing.T) {
-	c := start(t, 1, func(spec *azure.ScaleSetSpec) { spec.HealthProbe, spec.Image = true, azure.GalleryImage("ubuntu", "") })
+	c := start(t, 1, func(spec *azuresim.ScaleSetSpec) {
+		spec.HealthProbe, spec.Image = true, azuresim.GalleryImage("ubuntu", "")
+	})
 	refused := func(p *v1alpha1.PoolPolicy, text string) {
 		if err := c.Client.Create(t.Context(), p); err == nil || !strings.Contains(err.Error(), text) {
 			t.Fatalf("%+v: got %v", *p.Spec.ScaleSet, err)
@@ -72,18 +74,18 @@ func TestUndrainedRestartsNeedConsent(t *testing.T) {
 	refused(pinned, "a pin needs")
 	c.Create(p)
 	c.configured(p, "Configured", c.Pool)
-	if state := c.set.State(); state.Mode != azure.RollingMode || !state.AutomaticOSUpgrade {
+	if state := c.set.State(); state.Mode != azuresim.RollingMode || !state.AutomaticOSUpgrade {
 		t.Errorf("the scale set is %+v", state)
 	}
 }
 
 func TestAScaleSetGetsItsModeBeforeItsFirstNode(t *testing.T) {
 	c := start(t, 1)
-	empty := c.add(azure.ScaleSetSpec{Name: c.Pool + "-empty", Image: oldImage, Mode: azure.AutomaticMode})
+	empty := c.add(azuresim.ScaleSetSpec{Name: c.Pool + "-empty", Image: oldImage, Mode: azuresim.AutomaticMode})
 	p := c.policy(v1alpha1.ScaleSetSettings{UpgradeMode: v1alpha1.ScaleSetManual})
 	p.Spec.NodeSelector, p.Spec.Pool = nil, empty.Name()
 	c.Create(p)
-	if c.configured(p, "Configured", empty.Name()); empty.State().Mode != azure.ManualMode {
+	if c.configured(p, "Configured", empty.Name()); empty.State().Mode != azuresim.ManualMode {
 		t.Errorf("the scale set is %+v", empty.State())
 	}
 }
@@ -91,17 +93,17 @@ func TestAScaleSetGetsItsModeBeforeItsFirstNode(t *testing.T) {
 // It runs alone, since a default policy governs every test's scale sets.
 func TestTheDefaultPolicyLeavesAStrangersScaleSet(t *testing.T) {
 	ours := map[string]string{"sigs.k8s.io_cluster-api-provider-azure_cluster_ours": "owned"}
-	c := newScene(t, 1, func(spec *azure.ScaleSetSpec) { spec.Tags = ours })
-	sets := map[string]*azure.ScaleSet{}
+	c := newScene(t, 1, func(spec *azuresim.ScaleSetSpec) { spec.Tags = ours })
+	sets := map[string]*azuresim.ScaleSet{}
 	for name, tags := range map[string]map[string]string{"kin": ours, "untagged": nil, "theirs": {"sigs.k8s.io_cluster-api-provider-azure_cluster_theirs": "owned"}} {
-		sets[name] = c.add(azure.ScaleSetSpec{Name: c.Pool + "-" + name, Image: oldImage, Mode: azure.AutomaticMode, Tags: tags})
+		sets[name] = c.add(azuresim.ScaleSetSpec{Name: c.Pool + "-" + name, Image: oldImage, Mode: azuresim.AutomaticMode, Tags: tags})
 	}
 	p := c.policy(v1alpha1.ScaleSetSettings{UpgradeMode: v1alpha1.ScaleSetManual})
 	p.Spec.NodeSelector = nil
 	c.Create(p)
 	c.configured(p, "Configured", sets["kin"].Name())
 	for name, set := range sets {
-		if mode := set.State().Mode; (mode == azure.ManualMode) != (name == "kin") {
+		if mode := set.State().Mode; (mode == azuresim.ManualMode) != (name == "kin") {
 			t.Errorf("%s is %s", name, mode)
 		}
 	}

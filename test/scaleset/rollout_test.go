@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
@@ -24,12 +24,12 @@ func TestSurgeRestart(t *testing.T) {
 }
 
 func TestReplaceWhereALabelNamesThePool(t *testing.T) {
-	c := start(t, 2, func(spec *azure.ScaleSetSpec) {
+	c := start(t, 2, func(spec *azuresim.ScaleSetSpec) {
 		spec.Tags, spec.Labels = map[string]string{"poolName": spec.Name}, map[string]string{"agentpool": spec.Name}
 		spec.Name = "k8s-" + spec.Name + "-vmss"
 	})
 	c.ends(c.Rollout(Spec{Action: v1alpha1.ActionReplace, Strategy: surging(1)}), v1alpha1.RolloutSucceeded, oldImage)
-	c.wantEffects(azure.Deleted, c.before.Machines...)
+	c.wantEffects(azuresim.Deleted, c.before.Machines...)
 }
 
 func TestUpgradeImage(t *testing.T) {
@@ -39,7 +39,7 @@ func TestUpgradeImage(t *testing.T) {
 	r := c.Rollout(spec)
 	c.ends(r, v1alpha1.RolloutSucceeded, newImage)
 	c.says(r, "upgraded 3 nodes")
-	c.wantEffects(azure.Reimaged, c.before.Machines...)
+	c.wantEffects(azuresim.Reimaged, c.before.Machines...)
 	if report := c.Judge(); report.NodesRestarted != 3 || r.Status.CanaryPassedTime == nil {
 		t.Errorf("the referee saw %+v, and the canary passed at %v", report, r.Status.CanaryPassedTime)
 	}
@@ -48,9 +48,9 @@ func TestUpgradeImage(t *testing.T) {
 
 func TestACancelledUpgradeIsFinishedLater(t *testing.T) {
 	const first, second = "Canonical:ubuntu:server:24.4.1", "Canonical:ubuntu:server:24.4.2"
-	c := start(t, 2, func(spec *azure.ScaleSetSpec) { spec.Image = first })
+	c := start(t, 2, func(spec *azuresim.ScaleSetSpec) { spec.Image = first })
 	cloud.PublishVersion(second)
-	hold := cloud.Hold(c.on(azure.UpgradeInstances), 0)
+	hold := cloud.Hold(c.on(azuresim.UpgradeInstances), 0)
 	r := c.Rollout(upgrade(second, 1))
 	c.reach(hold)
 	c.Edit(r, func() { metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.CancelAnnotation, string(r.UID)) })
@@ -61,7 +61,7 @@ func TestACancelledUpgradeIsFinishedLater(t *testing.T) {
 	r = c.Rollout(upgrade(second, 0))
 	c.ends(r, v1alpha1.RolloutSucceeded, second)
 	c.says(r, "upgraded 1 node")
-	c.wantEffects(azure.Reimaged, c.before.Machines...)
+	c.wantEffects(azuresim.Reimaged, c.before.Machines...)
 }
 
 func TestImagesThatCannotWorkMoveNothing(t *testing.T) {
@@ -69,8 +69,8 @@ func TestImagesThatCannotWorkMoveNothing(t *testing.T) {
 	for image, why := range map[string]string{
 		"": "set image to an exact version",
 		"AKSUbuntu-2204gen2containerd-202608.14.0": "is not a scale set's image",
-		azure.GalleryImage("ubuntu", ""):           "name an exact one",
-		azure.GalleryImage("ubuntu", "9.9.9"):      "GalleryImageNotFound",
+		azuresim.GalleryImage("ubuntu", ""):        "name an exact one",
+		azuresim.GalleryImage("ubuntu", "9.9.9"):   "GalleryImageNotFound",
 	} {
 		r := c.Rollout(upgrade(image, 1))
 		c.ends(r, v1alpha1.RolloutFailed, oldImage)
@@ -82,13 +82,13 @@ func TestImagesThatCannotWorkMoveNothing(t *testing.T) {
 }
 
 func TestAnUpgradeWaitsForManualMode(t *testing.T) {
-	c := start(t, 2, func(spec *azure.ScaleSetSpec) { spec.Mode = azure.AutomaticMode })
+	c := start(t, 2, func(spec *azuresim.ScaleSetSpec) { spec.Mode = azuresim.AutomaticMode })
 	spec := upgrade(newImage, 0)
 	spec.Preflight.Skip = true
 	r := c.Rollout(spec)
 	c.says(r, "with no drain")
-	c.wantEffects(azure.Reimaged)
-	c.change("properties.upgradePolicy.mode", azure.ManualMode)
+	c.wantEffects(azuresim.Reimaged)
+	c.change("properties.upgradePolicy.mode", azuresim.ManualMode)
 	c.ends(r, v1alpha1.RolloutSucceeded, newImage)
 }
 
@@ -100,8 +100,8 @@ func TestTheRefereeObjectsToAzuresOwnUpgrade(t *testing.T) {
 	spec.Preflight.Skip = true
 	r := c.Rollout(spec)
 	c.WaitRollout(r, func(r *Rollout) bool { return len(r.Status.Pools) > 0 && r.Status.Pools[0].ModelUpdated })
-	c.change("properties.upgradePolicy.mode", azure.AutomaticMode)
-	other := azure.GalleryImage("other", "1.0.0")
+	c.change("properties.upgradePolicy.mode", azuresim.AutomaticMode)
+	other := azuresim.GalleryImage("other", "1.0.0")
 	cloud.PublishVersion(other)
 	c.change(modelImage, other)
 	c.WaitRollout(r, func(r *Rollout) bool { return r.Status.Outcome != nil })
@@ -122,25 +122,25 @@ func TestNodeBoundDataIsWipedOnlyWithConsent(t *testing.T) {
 	c.WaitRollout(r, func(r *Rollout) bool {
 		return r.Status.Nodes.Done == 1 && len(r.Status.Waiting) == 1 && r.Status.Waiting[0].Reason == v1alpha1.ReasonDataLoss
 	})
-	c.wantEffects(azure.Reimaged, c.before.Machines[1])
+	c.wantEffects(azuresim.Reimaged, c.before.Machines[1])
 	c.Edit(r, func() { r.Spec.AllowDataLoss = true })
 	c.ends(r, v1alpha1.RolloutSucceeded, newImage)
 }
 
 func TestAFailedReimageHaltsAndRestoresTheModel(t *testing.T) {
 	c := start(t, 2)
-	cloud.FailOperation(c.on(azure.UpgradeInstances), 0, azure.Error{Code: "OSProvisioningTimedOut", Message: "The machine did not start."})
+	cloud.FailOperation(c.on(azuresim.UpgradeInstances), 0, azuresim.Error{Code: "OSProvisioningTimedOut", Message: "The machine did not start."})
 	r := c.Rollout(upgrade(newImage, 0))
 	c.ends(r, v1alpha1.RolloutFailed, oldImage)
 	c.says(r, "OSProvisioningTimedOut")
-	c.wantEffects(azure.Reimaged)
+	c.wantEffects(azuresim.Reimaged)
 }
 
 func TestLostRepliesTakeEffectOnce(t *testing.T) {
 	c := start(t, 2)
-	faults := []*azure.Fault{cloud.LoseReply(c.on(azure.PatchScaleSet)), cloud.LoseReply(c.on(azure.UpgradeInstances)), cloud.LoseReply(c.on(azure.DeleteInstances))}
+	faults := []*azuresim.Fault{cloud.LoseReply(c.on(azuresim.PatchScaleSet)), cloud.LoseReply(c.on(azuresim.UpgradeInstances)), cloud.LoseReply(c.on(azuresim.DeleteInstances))}
 	c.ends(c.Rollout(upgrade(newImage, 1)), v1alpha1.RolloutSucceeded, newImage)
-	c.wantEffects(azure.Reimaged, c.before.Machines...)
+	c.wantEffects(azuresim.Reimaged, c.before.Machines...)
 	for _, fault := range faults {
 		c.reach(fault)
 	}
@@ -149,14 +149,14 @@ func TestLostRepliesTakeEffectOnce(t *testing.T) {
 // It runs alone, since the tests share the controller.
 func TestAKilledControllerResumes(t *testing.T) {
 	c := newScene(t, 2)
-	writes := []azure.Match{c.on(azure.UpgradeInstances)}
+	writes := []azuresim.Match{c.on(azuresim.UpgradeInstances)}
 	if os.Getenv("NODEMOLT_LONG") == "1" {
-		writes = []azure.Match{c.on(azure.PatchScaleSet), c.on(azure.PatchScaleSet), writes[0], writes[0], c.on(azure.DeleteInstances)}
+		writes = []azuresim.Match{c.on(azuresim.PatchScaleSet), c.on(azuresim.PatchScaleSet), writes[0], writes[0], c.on(azuresim.DeleteInstances)}
 		writes[1].Skip, writes[3].Skip = 1, 1
 	}
 	arrived, killed := make(chan bool), make(chan bool)
 	for _, write := range writes {
-		cloud.After(write, func(azure.Request) { arrived <- true; <-killed })
+		cloud.After(write, func(azuresim.Request) { arrived <- true; <-killed })
 	}
 	r := c.Rollout(upgrade(newImage, 1))
 	for range writes {
@@ -170,8 +170,8 @@ func TestAKilledControllerResumes(t *testing.T) {
 		c.StartController()
 	}
 	c.ends(r, v1alpha1.RolloutSucceeded, newImage)
-	c.wantEffects(azure.Reimaged, c.before.Machines...)
-	if patches := c.set.Operations(azure.PatchScaleSet); len(patches) != 2 {
+	c.wantEffects(azuresim.Reimaged, c.before.Machines...)
+	if patches := c.set.Operations(azuresim.PatchScaleSet); len(patches) != 2 {
 		t.Errorf("want one update of the model and one of the size, got %+v", patches)
 	}
 }

@@ -18,8 +18,8 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/chart"
 	"github.com/nodemolt/nodemolt/internal/cli"
+	"github.com/nodemolt/nodemolt/internal/install/chart"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )

@@ -17,11 +17,11 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -66,9 +66,9 @@ func openTofu(t *testing.T, kubeconfig string) tool {
 
 func TestTerraform(t *testing.T) {
 	t.Parallel()
-	old, next := azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -30)), azure.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2))
+	old, next := azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -30)), azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2))
 	env := akstest.Dedicated(t, akscluster.Options{
-		Azure:   azure.Options{Unthrottled: true, PollAfter: -1, Minute: time.Second},
+		Azure:   azuresim.Options{Unthrottled: true, PollAfter: -1, Minute: time.Second},
 		Sandbox: sandbox.Options{RebootTime: 300 * time.Millisecond},
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			c.AKS.SetChannels("none", "None")
@@ -78,7 +78,7 @@ func TestTerraform(t *testing.T) {
 			}
 		},
 	})
-	env.AddPool(azure.PoolSpec{Name: "workers", Count: 2, Image: old}).PublishImage(next)
+	env.AddPool(azuresim.PoolSpec{Name: "workers", Count: 2, Image: old}).PublishImage(next)
 	runs := func(id string) {
 		t.Helper()
 		for _, node := range env.Nodes() {

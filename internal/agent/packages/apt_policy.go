@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // sourceOf reads a line of apt-cache policy such as "500 http://archive.ubuntu.com/ubuntu noble/main amd64 Packages".

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // Survey lists the host's packages, and reads its repositories for the security updates that it lacks.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // The updater is switched by adding files of our own, which win over the host's. Nothing of the host's is

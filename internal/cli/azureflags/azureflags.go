@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/aks"
-	"github.com/nodemolt/nodemolt/internal/provider/arm"
-	"github.com/nodemolt/nodemolt/internal/provider/scaleset"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/vmss"
 )
 
 // Flags says which AKS cluster to use and how to sign in. The zero value is ready to use, and
@@ -42,7 +42,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 // Connector returns a lazy way to the cluster. It reads the flags at its first use, so it may be
 // made before they are parsed. Keep one for the life of the process: it holds the rate budgets.
 func (f *Flags) Connector() provider.Connector {
-	connector := sync.OnceValue(func() provider.Connector { return scaleset.Connector(f.Options, aks.Connector(f.Options)) })
+	connector := sync.OnceValue(func() provider.Connector { return vmss.Connector(f.Options, aks.Connector(f.Options)) })
 	return func(ctx context.Context, providerIDs []string) (provider.Provider, error) {
 		return connector()(ctx, providerIDs)
 	}

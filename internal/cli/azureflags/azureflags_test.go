@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
 func parse(t *testing.T, f *Flags, args ...string) provider.Connector {
@@ -38,12 +38,12 @@ func TestBadValuesNameTheirFlag(t *testing.T) {
 }
 
 func TestEachFlagReachesAzure(t *testing.T) {
-	server, err := azure.Start(azure.Options{})
+	server, err := azuresim.Start(azuresim.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	cluster, err := server.AddCluster(azure.ClusterSpec{})
+	cluster, err := server.AddCluster(azuresim.ClusterSpec{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestEachFlagReachesAzure(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := map[string]string{
-		"AZURE_AUTHORITY_HOST": server.URL(), "AZURE_TENANT_ID": azure.TenantID,
+		"AZURE_AUTHORITY_HOST": server.URL(), "AZURE_TENANT_ID": azuresim.TenantID,
 		"AZURE_CLIENT_ID": server.Identity().ClientID, "AZURE_CLIENT_SECRET": server.Identity().Secret,
 	}
 	inspect := func(args ...string) *provider.Facts {

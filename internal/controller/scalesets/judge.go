@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/policy"
 	"github.com/nodemolt/nodemolt/internal/provider"
@@ -30,7 +30,7 @@ type scaleSet struct {
 	policies, pools map[string]bool
 }
 
-func setsOf(nodes []*fleet.Node, claims policy.Claims) map[string]*scaleSet {
+func setsOf(nodes []*cluster.Node, claims policy.Claims) map[string]*scaleSet {
 	sets := map[string]*scaleSet{}
 	for _, n := range nodes {
 		_, name := provider.ScaleSetOf(n.ProviderID)
@@ -59,13 +59,13 @@ func (s survey) addEmpty(policies []v1alpha1.PoolPolicy) {
 		if s.sets[pool.Name] != nil {
 			continue
 		}
-		claim := claims.Of(&fleet.Node{Pool: pool.Name})
+		claim := claims.Of(&cluster.Node{Pool: pool.Name})
 		if claim.Policy == nil && len(claim.Conflict) == 0 || claim.Policy != nil && claim.Policy.Spec.IsDefault() {
 			// The tag of a stranger's scale set may well repeat one of this cluster's pool names.
 			if !pool.InCluster {
 				continue
 			}
-			claim = claims.Of(&fleet.Node{Pool: pool.Logical()})
+			claim = claims.Of(&cluster.Node{Pool: pool.Logical()})
 		}
 		if p := claim.Policy; p != nil && (defaultHolds || !p.Spec.IsDefault()) {
 			s.sets[pool.Name] = &scaleSet{map[string]bool{p.Name: true}, map[string]bool{pool.Name: true, pool.Logical(): true}}

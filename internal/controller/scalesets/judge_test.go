@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/policy"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -38,7 +38,7 @@ func TestWhenAScaleSetIsWrittenTo(t *testing.T) {
 		p := v1alpha1.PoolPolicy{Spec: v1alpha1.PoolPolicySpec{ScaleSet: &v1alpha1.ScaleSetSettings{UpgradeMode: c.mode}}}
 		p.Name = "default"
 		s := survey{
-			sets:  setsOf([]*fleet.Node{{Pool: "agents", ProviderID: instance}}, policy.NewClaims([]v1alpha1.PoolPolicy{p})),
+			sets:  setsOf([]*cluster.Node{{Pool: "agents", ProviderID: instance}}, policy.NewClaims([]v1alpha1.PoolPolicy{p})),
 			azure: struct{ cloud }{}, pools: []provider.NearbyPool{{Pool: provider.Pool{Name: "work", Policy: &provider.ScaleSetPolicy{Mode: "Rolling"}}}},
 		}
 		c.adjust(&s, &p)

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/policy"
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -73,7 +73,7 @@ func (k *Keeper) sync(ctx context.Context) error {
 	if err := errors.Join(k.Client.List(ctx, &nodes), k.Client.List(ctx, &rollouts)); err != nil {
 		return err
 	}
-	snapshot := fleet.New(k.PoolLabel)
+	snapshot := cluster.New(k.PoolLabel)
 	var ids []string
 	for i := range nodes.Items {
 		snapshot.Set(&nodes.Items[i])
@@ -124,7 +124,7 @@ func (k *Keeper) keep(ctx context.Context, p *v1alpha1.PoolPolicy, s survey) err
 }
 
 // recordImages stores what Azure says that each node of a pinned pool runs, since no label does.
-func (k *Keeper) recordImages(ctx context.Context, p *v1alpha1.PoolPolicy, s survey, snapshot *fleet.Snapshot) error {
+func (k *Keeper) recordImages(ctx context.Context, p *v1alpha1.PoolPolicy, s survey, snapshot *cluster.Snapshot) error {
 	if s.azure == nil || !v1alpha1.ForScaleSet(p.Spec.Image.Pin) {
 		return nil
 	}

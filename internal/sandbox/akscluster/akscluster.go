@@ -17,23 +17,23 @@ import (
 
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/autoscaler"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
 // Options describe a cluster. The zero value has one system node.
 type Options struct {
 	Sandbox    sandbox.Options
-	Azure      azure.Options
+	Azure      azuresim.Options
 	Autoscaler autoscaler.Options
 	// Cluster takes its machines and its Kubernetes version from the sandbox.
-	Cluster azure.ClusterSpec
+	Cluster azuresim.ClusterSpec
 	// Pools are Ready when Start returns. If none is a system pool, a one-node pool "system" is added.
-	Pools []azure.PoolSpec
+	Pools []azuresim.PoolSpec
 	// Configure may change the sandbox's options once Azure is up, to point the controller at it.
 	Configure func(*Cluster, *sandbox.Options)
 	// AdjustMachine may change each machine as it is created or reimaged.
-	AdjustMachine func(azure.Machine, *machine.Spec)
+	AdjustMachine func(azuresim.Machine, *machine.Spec)
 }
 
 // Cluster is a sandbox with a simulated Azure around it.
@@ -41,9 +41,9 @@ type Cluster struct {
 	// Sandbox is nil until Join.
 	*sandbox.Sandbox
 	// Azure has the endpoint, the trusted HTTP client, the faults and the logs.
-	Azure *azure.Server
+	Azure *azuresim.Server
 	// AKS has the resource ID and the pools.
-	AKS *azure.Cluster
+	AKS *azuresim.Cluster
 	// Credential signs in as Azure.Identity.
 	Credential azcore.TokenCredential
 	// CAFile holds Azure's certificate, for other processes. It is empty until Join.
@@ -74,7 +74,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 // Prepare is the first half of Start, for a caller that starts the sandbox itself. It starts Azure
 // alone, and returns the options for the sandbox that Join then takes.
 func Prepare(options Options) (*Cluster, sandbox.Options, error) {
-	server, err := azure.Start(options.Azure)
+	server, err := azuresim.Start(options.Azure)
 	if err != nil {
 		return nil, sandbox.Options{}, err
 	}
@@ -125,8 +125,8 @@ func (c *Cluster) join(ctx context.Context) error {
 		return err
 	}
 	pools := c.options.Pools
-	if !slices.ContainsFunc(pools, func(p azure.PoolSpec) bool { return p.System }) {
-		pools = append([]azure.PoolSpec{{Name: "system", Count: 1, System: true}}, pools...)
+	if !slices.ContainsFunc(pools, func(p azuresim.PoolSpec) bool { return p.System }) {
+		pools = append([]azuresim.PoolSpec{{Name: "system", Count: 1, System: true}}, pools...)
 	}
 	for _, spec := range pools {
 		if _, err := c.AKS.AddPool(ctx, spec); err != nil {
@@ -138,7 +138,7 @@ func (c *Cluster) join(ctx context.Context) error {
 }
 
 // RemoveIdleAfter sets how long a node of one pool may be unneeded before the autoscaler removes it.
-func (c *Cluster) RemoveIdleAfter(pool *azure.Pool, d time.Duration) {
+func (c *Cluster) RemoveIdleAfter(pool *azuresim.Pool, d time.Duration) {
 	c.autoscaler.SetUnneeded(pool.State().NodeGroup, d)
 }
 

@@ -25,7 +25,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/autoscaler"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -34,7 +34,7 @@ import (
 func options() akscluster.Options {
 	return akscluster.Options{
 		Sandbox:    sandbox.Options{NoInstall: true, RebootTime: 50 * time.Millisecond},
-		Azure:      azure.Options{Minute: time.Second, PollAfter: -1},
+		Azure:      azuresim.Options{Minute: time.Second, PollAfter: -1},
 		Autoscaler: autoscaler.Options{Scan: 50 * time.Millisecond, Backoff: 300 * time.Millisecond, Termination: 4 * time.Second},
 	}
 }
@@ -55,8 +55,8 @@ func differ[T any](got, want T) error {
 	return nil
 }
 
-func publish(pool *azure.Pool) string {
-	image := azure.ImageBuiltOn("Ubuntu", time.Now())
+func publish(pool *azuresim.Pool) string {
+	image := azuresim.ImageBuiltOn("Ubuntu", time.Now())
 	pool.PublishImage(image)
 	return image
 }
@@ -110,22 +110,22 @@ func podsLost(t *testing.T, env *akstest.Env) func() []string {
 
 func TestMachinesJoinAsAKSNodesAndFollowTheirPool(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 2, Zones: []string{"1", "2"}, Labels: map[string]string{"team": "a"}, Taints: []string{"old=1:NoSchedule"}})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2, Zones: []string{"1", "2"}, Labels: map[string]string{"team": "a"}, Taints: []string{"old=1:NoSchedule"}})
 	state := pool.State()
 	node := env.Node(state.ScaleSet + "000001")
-	env.Must(differ(node.Spec.ProviderID, "azure:///subscriptions/"+azure.SubscriptionID+
+	env.Must(differ(node.Spec.ProviderID, "azure:///subscriptions/"+azuresim.SubscriptionID+
 		"/resourceGroups/mc_sandbox-rg_sandbox_westeurope/providers/Microsoft.Compute/virtualMachineScaleSets/"+state.ScaleSet+"/virtualMachines/1"))
 	for key, want := range map[string]string{
 		"kubernetes.azure.com/agentpool": env.Pool, "kubernetes.azure.com/cluster": "MC_sandbox-rg_sandbox_westeurope",
 		"kubernetes.azure.com/mode": "user", "kubernetes.azure.com/node-image-version": state.Image,
-		"topology.kubernetes.io/zone": "westeurope-2", "node.kubernetes.io/instance-type": azure.DefaultSize, "team": "a",
+		"topology.kubernetes.io/zone": "westeurope-2", "node.kubernetes.io/instance-type": azuresim.DefaultSize, "team": "a",
 	} {
 		env.Must(differ(key+"="+node.Labels[key], key+"="+want))
 	}
 	env.Must(differ(node.Status.Allocatable.Cpu().Value(), 4))
 
 	env.Edit(node, func() { node.Labels["mine"] = "yes" })
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) {
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) {
 		settings.Set("nodeLabels.team", nil)
 		settings.Set("nodeTaints", []string{"new:NoSchedule"})
 	}))
@@ -133,17 +133,17 @@ func TestMachinesJoinAsAKSNodesAndFollowTheirPool(t *testing.T) {
 	env.Must(differ([]string{node.Labels["team"], node.Labels["mine"]}, []string{"", "yes"}))
 	env.Must(differ(node.Spec.Taints, []corev1.Taint{{Key: "new", Effect: corev1.TaintEffectNoSchedule}}))
 
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) { settings.Set("count", 1) }))
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) { settings.Set("count", 1) }))
 	env.Must(differ(len(env.Nodes()), 1))
 }
 
 func TestAWindowsNodeRestartsThroughItsScaleSet(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 1, Windows: true})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 1, Windows: true})
 	before := env.Node("aks" + pool.Name() + "000000")
 	env.Must(differ(before.Labels[corev1.LabelOSStable]+" "+before.Labels[akscluster.ImageLabel][:10], "windows AKSWindows"))
 
-	instances, err := armcompute.NewVirtualMachineScaleSetVMsClient(azure.SubscriptionID, env.Cluster.Credential, &arm.ClientOptions{ClientOptions: env.Azure.ClientOptions()})
+	instances, err := armcompute.NewVirtualMachineScaleSetVMsClient(azuresim.SubscriptionID, env.Cluster.Credential, &arm.ClientOptions{ClientOptions: env.Azure.ClientOptions()})
 	env.Must(err)
 	poller, err := instances.BeginRestart(t.Context(), env.AKS.NodeResourceGroup(), pool.State().ScaleSet, "0", nil)
 	env.Must(err)
@@ -157,7 +157,7 @@ func TestAWindowsNodeRestartsThroughItsScaleSet(t *testing.T) {
 
 func TestUpgradeSurgesDrainsAndReimages(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 2, Properties: azure.Object{"upgradeSettings.drainTimeoutInMinutes": 120}})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2, Properties: azuresim.Object{"upgradeSettings.drainTimeoutInMinutes": 120}})
 	env.Apply(workload.Deployment("web", 4).MaxUnavailable("1"), workload.DaemonSet("logs"))
 	before, lost, image := env.Nodes(), podsLost(t, env), publish(pool)
 
@@ -166,7 +166,7 @@ func TestUpgradeSurgesDrainsAndReimages(t *testing.T) {
 	env.Must(differ(lost(), []string{"logs"}))
 	env.Must(differ(env.Node(before[0].Name).UID, before[0].UID))
 
-	surge := pool.Operations()[0].Machines(azure.Created)[0]
+	surge := pool.Operations()[0].Machines(azuresim.Created)[0]
 	for node, want := range map[string][]string{before[0].Name: {"Drain", "Upgrade"}, surge: {"Drain", "Surge"}} {
 		var events corev1.EventList
 		env.Must(env.Client.List(t.Context(), &events, client.MatchingFields{"involvedObject.name": node, "source": "upgrader"}))
@@ -179,15 +179,15 @@ func TestUpgradeSurgesDrainsAndReimages(t *testing.T) {
 }
 
 // blockedPool has one node with a pod that its budget never lets go.
-func blockedPool(env *akstest.Env, spec azure.PoolSpec) (pool *azure.Pool, old, image string) {
+func blockedPool(env *akstest.Env, spec azuresim.PoolSpec) (pool *azuresim.Pool, old, image string) {
 	spec.Count = 1
 	pool = env.AddPool(spec)
 	env.Apply(workload.Deployment("db", 1).MinAvailable("1"))
 	return pool, pool.State().Image, publish(pool)
 }
 
-func quickTimeout(behavior string) azure.PoolSpec {
-	return azure.PoolSpec{Properties: azure.Object{"upgradeSettings.drainTimeoutInMinutes": 2, "upgradeSettings.undrainableNodeBehavior": behavior}}
+func quickTimeout(behavior string) azuresim.PoolSpec {
+	return azuresim.PoolSpec{Properties: azuresim.Object{"upgradeSettings.drainTimeoutInMinutes": 2, "upgradeSettings.undrainableNodeBehavior": behavior}}
 }
 
 func TestAnUndrainableNodeIsUncordonedByDefault(t *testing.T) {
@@ -204,13 +204,13 @@ func TestAQuarantinedNodeIsUpgradedByTheNextPut(t *testing.T) {
 	env.Must(differ(summary(env), []string{old + " cordoned Quarantined", image}))
 
 	env.Must(env.Client.DeleteAllOf(t.Context(), &policyv1.PodDisruptionBudget{}, client.InNamespace(env.Namespace)))
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) { settings.Set("upgradeSettings.drainTimeoutInMinutes", 120) }))
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) { settings.Set("upgradeSettings.drainTimeoutInMinutes", 120) }))
 	env.Must(differ(summary(env), []string{image}))
 }
 
 func TestSpotNodesAreNotDrained(t *testing.T) {
 	env := parallel(t)
-	pool, _, image := blockedPool(env, azure.PoolSpec{Spot: true})
+	pool, _, image := blockedPool(env, azuresim.PoolSpec{Spot: true})
 	lost := podsLost(t, env)
 	env.Must(pool.Upgrade(t.Context()))
 	env.Must(differ(summary(env), []string{image}))
@@ -220,7 +220,7 @@ func TestSpotNodesAreNotDrained(t *testing.T) {
 
 func TestAZeroBudgetRefusesTheUpgrade(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 1})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 1})
 	env.Apply(workload.Deployment("db", 1).MaxUnavailable("0"))
 	publish(pool)
 	failsWith(t, pool.Upgrade(t.Context()), "UnsatisfiablePDB", env.Namespace+"/db")
@@ -230,9 +230,9 @@ func TestAZeroBudgetRefusesTheUpgrade(t *testing.T) {
 func TestForceUpgradeUnderTheContrarySwitches(t *testing.T) {
 	t.Parallel()
 	opts := options()
-	opts.Azure.Unconfirmed = azure.Contrary()
-	opts.Pools = []azure.PoolSpec{{Name: "only", Count: 1, System: true}}
-	opts.AdjustMachine = func(m azure.Machine, spec *machine.Spec) { spec.Kernel = m.Image }
+	opts.Azure.Unconfirmed = azuresim.Contrary()
+	opts.Pools = []azuresim.PoolSpec{{Name: "only", Count: 1, System: true}}
+	opts.AdjustMachine = func(m azuresim.Machine, spec *machine.Spec) { spec.Kernel = m.Image }
 	var endpoint string
 	opts.Configure = func(c *akscluster.Cluster, _ *sandbox.Options) { endpoint = c.Azure.URL() }
 	must := func(err error) {
@@ -267,7 +267,7 @@ func TestForceUpgradeUnderTheContrarySwitches(t *testing.T) {
 	}
 }
 
-func hasNodes(env *akstest.Env, pool *azure.Pool, count int) func() error {
+func hasNodes(env *akstest.Env, pool *azuresim.Pool, count int) func() error {
 	return func() error { return differ([]int{len(env.Nodes()), pool.State().Count}, []int{count, count}) }
 }
 
@@ -287,12 +287,12 @@ func autoscalerSays(env *akstest.Env, parts ...string) func() error {
 func TestTheAutoscalerGrowsToARaisedMinimumOnceThereIsCapacity(t *testing.T) {
 	env := parallel(t)
 	size := env.OwnSize()
-	pool := env.AddPool(azure.PoolSpec{Count: 1, MinCount: 1, MaxCount: 3, VMSize: size.Name})
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) { settings.Set("minCount", 2) }))
+	pool := env.AddPool(azuresim.PoolSpec{Count: 1, MinCount: 1, MaxCount: 3, VMSize: size.Name})
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) { settings.Set("minCount", 2) }))
 	sandboxtest.Eventually(t, hasNodes(env, pool, 2))
 
 	lift := env.Azure.LimitCapacity(size.Name, 0)
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) { settings.Set("minCount", 3) }))
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) { settings.Set("minCount", 3) }))
 	sandboxtest.Eventually(t, autoscalerSays(env, "name: "+pool.State().ScaleSet, "status: Backoff", "AllocationFailed"))
 	lift()
 	sandboxtest.Eventually(t, hasNodes(env, pool, 3))
@@ -300,7 +300,7 @@ func TestTheAutoscalerGrowsToARaisedMinimumOnceThereIsCapacity(t *testing.T) {
 
 func TestTheAutoscalerAddsNodesForPendingPodsUpToTheMaximum(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{MaxCount: 3})
+	pool := env.AddPool(azuresim.PoolSpec{MaxCount: 3})
 	env.Apply(workload.Deployment("big", 2).CPU("3"))
 	env.Must(hasNodes(env, pool, 2)())
 	env.Launch(workload.Deployment("more", 3).CPU("3"))
@@ -310,7 +310,7 @@ func TestTheAutoscalerAddsNodesForPendingPodsUpToTheMaximum(t *testing.T) {
 
 func TestTheAutoscalerMovesPodsOffAnIdleNodeAndSparesAProtectedOne(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 2, MaxCount: 2})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2, MaxCount: 2})
 	idle, protected := &env.Nodes()[0], &env.Nodes()[1]
 	env.Edit(protected, func() { protected.Annotations = map[string]string{autoscaler.ScaleDownDisabled: "true"} })
 	web := workload.Deployment("web", 1)
@@ -349,14 +349,14 @@ func TestTheAutoscalerMovesPodsOffAnIdleNodeAndSparesAProtectedOne(t *testing.T)
 
 func TestTheAutoscalerDoesNotWaitForEverForAPodToStop(t *testing.T) {
 	env := parallel(t)
-	pool := env.AddPool(azure.PoolSpec{Count: 2})
+	pool := env.AddPool(azuresim.PoolSpec{Count: 2})
 	env.Cluster.RemoveIdleAfter(pool, 0)
 	for _, node := range env.Nodes() {
 		env.Apply(workload.Pod("stuck-"+node.Name).Annotate(autoscaler.SafeToEvict, "true").Fault(machine.IgnoreDeletion).
 			Edit(func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeName = node.Name }))
 	}
-	env.Must(pool.Apply(t.Context(), func(settings azure.Object) {
-		maps.Copy(settings, azure.Object{"enableAutoScaling": true, "minCount": 1, "maxCount": 2})
+	env.Must(pool.Apply(t.Context(), func(settings azuresim.Object) {
+		maps.Copy(settings, azuresim.Object{"enableAutoScaling": true, "minCount": 1, "maxCount": 2})
 	}))
 	sandboxtest.Eventually(t, hasNodes(env, pool, 1))
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/evict"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
@@ -24,7 +24,7 @@ const bootTimeout = 3 * time.Minute
 
 // nodes implements azure.Machines on the sandbox.
 type nodes struct {
-	adjust           func(azure.Machine, *machine.Spec)
+	adjust           func(azuresim.Machine, *machine.Spec)
 	replaceOnReimage bool
 
 	// joined is closed once client and simulator are set.
@@ -33,7 +33,7 @@ type nodes struct {
 	simulator *machine.Simulator
 }
 
-func (n *nodes) spec(m azure.Machine) machine.Spec {
+func (n *nodes) spec(m azuresim.Machine) machine.Spec {
 	spec := specOf(m)
 	if n.adjust != nil {
 		n.adjust(m, &spec)
@@ -51,7 +51,7 @@ func (n *nodes) awaitJoin(ctx context.Context) error {
 	}
 }
 
-func (n *nodes) Create(ctx context.Context, m azure.Machine) error {
+func (n *nodes) Create(ctx context.Context, m azuresim.Machine) error {
 	if err := n.awaitJoin(ctx); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func waitReady(ctx context.Context, host *machine.Machine) error {
 	return host.WaitReady(ctx)
 }
 
-func (n *nodes) Delete(ctx context.Context, m azure.Machine) error {
+func (n *nodes) Delete(ctx context.Context, m azuresim.Machine) error {
 	if host := n.simulator.Get(m.Name); host != nil {
 		return host.Remove(ctx)
 	}
@@ -76,7 +76,7 @@ func (n *nodes) Delete(ctx context.Context, m azure.Machine) error {
 }
 
 // Restart ends when the machine runs again. Compute does not know whether its kubelet does.
-func (n *nodes) Restart(ctx context.Context, m azure.Machine) error {
+func (n *nodes) Restart(ctx context.Context, m azuresim.Machine) error {
 	host := n.simulator.Get(m.Name)
 	if host == nil {
 		return fmt.Errorf("machine %s has vanished", m.Name)
@@ -89,7 +89,7 @@ func (n *nodes) Restart(ctx context.Context, m azure.Machine) error {
 	})
 }
 
-func (n *nodes) Reimage(ctx context.Context, m azure.Machine) error {
+func (n *nodes) Reimage(ctx context.Context, m azuresim.Machine) error {
 	host := n.simulator.Get(m.Name)
 	if host == nil || n.replaceOnReimage {
 		if err := n.Delete(ctx, m); err != nil {
@@ -121,7 +121,7 @@ func (n *nodes) Reimage(ctx context.Context, m azure.Machine) error {
 }
 
 // Update leaves alone the labels and taints that did not come from the pool.
-func (n *nodes) Update(ctx context.Context, from, to azure.Machine) error {
+func (n *nodes) Update(ctx context.Context, from, to azuresim.Machine) error {
 	old, next := n.spec(from), n.spec(to)
 	return n.edit(ctx, to.Name, func(node *corev1.Node) {
 		for key := range old.Labels {
@@ -135,14 +135,14 @@ func (n *nodes) Update(ctx context.Context, from, to azure.Machine) error {
 	})
 }
 
-func (n *nodes) Drain(ctx context.Context, m azure.Machine, force bool) error {
+func (n *nodes) Drain(ctx context.Context, m azuresim.Machine, force bool) error {
 	if err := n.edit(ctx, m.Name, func(node *corev1.Node) { node.Spec.Unschedulable = true }); err != nil {
 		return err
 	}
 	return evict.All(ctx, n.client, m.Name, force)
 }
 
-func (n *nodes) Uncordon(ctx context.Context, m azure.Machine) error {
+func (n *nodes) Uncordon(ctx context.Context, m azuresim.Machine) error {
 	return n.edit(ctx, m.Name, func(node *corev1.Node) { node.Spec.Unschedulable = false })
 }
 
@@ -163,7 +163,7 @@ func (n *nodes) edit(ctx context.Context, name string, change func(*corev1.Node)
 	return err
 }
 
-func (n *nodes) ZeroBudgets(ctx context.Context) ([]azure.ZeroBudget, error) {
+func (n *nodes) ZeroBudgets(ctx context.Context) ([]azuresim.ZeroBudget, error) {
 	if err := n.awaitJoin(ctx); err != nil {
 		return nil, err
 	}
@@ -171,7 +171,7 @@ func (n *nodes) ZeroBudgets(ctx context.Context) ([]azure.ZeroBudget, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found []azure.ZeroBudget
+	var found []azuresim.ZeroBudget
 	for _, budget := range budgets.Items {
 		limit := budget.Spec.MaxUnavailable
 		if limit == nil || limit.String() != "0" && limit.String() != "0%" || budget.Spec.Selector == nil {
@@ -185,7 +185,7 @@ func (n *nodes) ZeroBudgets(ctx context.Context) ([]azure.ZeroBudget, error) {
 		if err != nil {
 			return nil, err
 		}
-		zero := azure.ZeroBudget{Name: budget.Namespace + "/" + budget.Name}
+		zero := azuresim.ZeroBudget{Name: budget.Namespace + "/" + budget.Name}
 		for _, pod := range pods.Items {
 			if host := n.simulator.Get(pod.Spec.NodeName); host != nil {
 				zero.Pools = append(zero.Pools, host.Spec().Pool)
@@ -197,7 +197,7 @@ func (n *nodes) ZeroBudgets(ctx context.Context) ([]azure.ZeroBudget, error) {
 }
 
 // Announce is best effort, as events are.
-func (n *nodes) Announce(ctx context.Context, m azure.Machine, reason, message string) {
+func (n *nodes) Announce(ctx context.Context, m azuresim.Machine, reason, message string) {
 	now := metav1.Now()
 	_, _ = n.client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: m.Name + "-"},

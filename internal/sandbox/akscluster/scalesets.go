@@ -8,12 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/internal/sandbox/autoscaler"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
 // scaleSets is the autoscaler's view of the cluster's pools.
 type scaleSets struct {
-	cluster *azure.Cluster
+	cluster *azuresim.Cluster
 	nodes   *nodes
 }
 
@@ -41,14 +41,14 @@ func (s scaleSets) Groups() (groups []autoscaler.Group) {
 }
 
 func (s scaleSets) Grow(ctx context.Context, group string, nodes int) error {
-	return s.inPool(group, func(pool *azure.Pool) error { return pool.Grow(ctx, nodes) })
+	return s.inPool(group, func(pool *azuresim.Pool) error { return pool.Grow(ctx, nodes) })
 }
 
 func (s scaleSets) Remove(ctx context.Context, group, node string) error {
-	return s.inPool(group, func(pool *azure.Pool) error { return pool.Shrink(ctx, node) })
+	return s.inPool(group, func(pool *azuresim.Pool) error { return pool.Shrink(ctx, node) })
 }
 
-func (s scaleSets) inPool(group string, do func(*azure.Pool) error) error {
+func (s scaleSets) inPool(group string, do func(*azuresim.Pool) error) error {
 	for _, pool := range s.cluster.Pools() {
 		if pool.State().NodeGroup == group {
 			return do(pool)

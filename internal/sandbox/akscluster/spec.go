@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 // specOf describes the Node that AKS would register for a machine.
-func specOf(m azure.Machine) machine.Spec {
+func specOf(m azuresim.Machine) machine.Spec {
 	spec := machine.Spec{
 		Name: m.Name, Pool: m.Pool, ProviderID: m.ProviderID, Labels: labelsOf(m), Taints: taintsOf(m),
 		OS: strings.ToLower(m.OSType), KubeletVersion: "v" + m.KubernetesVersion,
@@ -40,7 +40,7 @@ func specOf(m azure.Machine) machine.Spec {
 	return spec
 }
 
-func labelsOf(m azure.Machine) map[string]string {
+func labelsOf(m azuresim.Machine) map[string]string {
 	labels := map[string]string{
 		"agentpool":                    m.Pool,
 		corev1.LabelOSStable:           strings.ToLower(m.OSType),
@@ -88,7 +88,7 @@ func effectiveSKU(requested string) string {
 }
 
 // taintsOf reads taints that Azure has validated as key=value:Effect.
-func taintsOf(m azure.Machine) (taints []corev1.Taint) {
+func taintsOf(m azuresim.Machine) (taints []corev1.Taint) {
 	for _, text := range m.Taints {
 		pair, effect, _ := strings.Cut(text, ":")
 		key, value, _ := strings.Cut(pair, "=")

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/agent/packages"
-	"github.com/nodemolt/nodemolt/internal/patchset"
+	"github.com/nodemolt/nodemolt/internal/image/patchset"
 )
 
 // versionOf spells a version. The container runtime's are all of one minor version.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
@@ -18,10 +18,10 @@ const bootTimeout = 3 * time.Minute
 type Nodes struct {
 	Machines *machine.Simulator
 	// Adjust may change each machine as it is created or reimaged.
-	Adjust func(azure.Machine, *machine.Spec)
+	Adjust func(azuresim.Machine, *machine.Spec)
 }
 
-func (n Nodes) describe(m azure.Machine, spec *machine.Spec) {
+func (n Nodes) describe(m azuresim.Machine, spec *machine.Spec) {
 	spec.Name, spec.ProviderID, spec.Labels = m.Name, m.ProviderID, m.Labels
 	if n.Adjust != nil {
 		n.Adjust(m, spec)
@@ -29,7 +29,7 @@ func (n Nodes) describe(m azure.Machine, spec *machine.Spec) {
 }
 
 // Create implements [azure.Instances].
-func (n Nodes) Create(ctx context.Context, m azure.Machine) error {
+func (n Nodes) Create(ctx context.Context, m azuresim.Machine) error {
 	var spec machine.Spec
 	n.describe(m, &spec)
 	host, err := n.Machines.Add(ctx, spec)
@@ -42,7 +42,7 @@ func (n Nodes) Create(ctx context.Context, m azure.Machine) error {
 }
 
 // Delete removes the Node too, as the cloud controller manager does.
-func (n Nodes) Delete(ctx context.Context, m azure.Machine) error {
+func (n Nodes) Delete(ctx context.Context, m azuresim.Machine) error {
 	if host := n.Machines.Get(m.Name); host != nil {
 		return host.Remove(ctx)
 	}
@@ -50,7 +50,7 @@ func (n Nodes) Delete(ctx context.Context, m azure.Machine) error {
 }
 
 // Restart implements [azure.Instances].
-func (n Nodes) Restart(ctx context.Context, m azure.Machine) error {
+func (n Nodes) Restart(ctx context.Context, m azuresim.Machine) error {
 	host := n.Machines.Get(m.Name)
 	if host == nil {
 		return fmt.Errorf("machine %s has vanished", m.Name)
@@ -59,7 +59,7 @@ func (n Nodes) Restart(ctx context.Context, m azure.Machine) error {
 }
 
 // Reimage leaves the Node, and so its cordon, as it is.
-func (n Nodes) Reimage(ctx context.Context, m azure.Machine) error {
+func (n Nodes) Reimage(ctx context.Context, m azuresim.Machine) error {
 	host := n.Machines.Get(m.Name)
 	if host == nil {
 		return fmt.Errorf("machine %s has vanished", m.Name)

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/collect"
-	"github.com/nodemolt/nodemolt/internal/forecast"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -74,7 +74,7 @@ func rolloutOf(slots int) *v1alpha1.NodeRollout {
 
 // predict is what nodemolt plan says beforehand, given only the reboot time.
 func predict(ctx context.Context, cluster *sandbox.Sandbox, scenario workload.Scenario) (time.Duration, error) {
-	seen, err := collect.Cluster(ctx, cluster.ControlPlane.Config(), collect.Options{})
+	seen, err := load.Cluster(ctx, cluster.ControlPlane.Config(), load.Options{})
 	if err != nil {
 		return 0, err
 	}

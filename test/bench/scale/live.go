@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 )
 
@@ -102,12 +102,12 @@ func populate(ctx context.Context, plane *controlplane.ControlPlane, nodes int) 
 	if err != nil {
 		return err
 	}
-	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fleettest.Namespace}}); err != nil {
+	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: clustertest.Namespace}}); err != nil {
 		return err
 	}
 	creating, ctx := errgroup.WithContext(ctx)
 	creating.SetLimit(32)
-	for object := range fleettest.Large(nodes, fill).Objects() {
+	for object := range clustertest.Large(nodes, fill).Objects() {
 		creating.Go(func() error { return create(ctx, c, object.(client.Object)) })
 	}
 	return creating.Wait()
@@ -116,7 +116,7 @@ func populate(ctx context.Context, plane *controlplane.ControlPlane, nodes int) 
 func create(ctx context.Context, c client.Client, object client.Object) error {
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": object.GetName()}}
 	template := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: selector.MatchLabels}, Spec: fleettest.Pod(object.GetName(), "0", "").Spec,
+		ObjectMeta: metav1.ObjectMeta{Labels: selector.MatchLabels}, Spec: clustertest.Pod(object.GetName(), "0", "").Spec,
 	}
 	hasStatus := false
 	switch o := object.(type) {

@@ -17,12 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/fleet"
-	"github.com/nodemolt/nodemolt/internal/fleet/fleettest"
-	"github.com/nodemolt/nodemolt/internal/forecast"
-	"github.com/nodemolt/nodemolt/internal/plan"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/order"
 )
 
 const childFlag = "child"
@@ -66,10 +66,10 @@ func measureChild(ctx context.Context, work string, nodes int) (cost, error) {
 
 // timeInMemory prints the median time of a work.
 func timeInMemory(w io.Writer, name string, nodes int) error {
-	s, now := fleettest.Large(nodes, fill).Snapshot(), fleettest.Now()
+	s, now := clustertest.Large(nodes, fill).Snapshot(), clustertest.Now()
 	restart := &v1alpha1.NodeRollout{
 		ObjectMeta: metav1.ObjectMeta{Name: "scale", UID: "scale"},
-		Spec:       v1alpha1.NodeRolloutSpec{Target: v1alpha1.Target{Pool: fleettest.Pool}, Action: v1alpha1.ActionRestart},
+		Spec:       v1alpha1.NodeRolloutSpec{Target: v1alpha1.Target{Pool: clustertest.Pool}, Action: v1alpha1.ActionRestart},
 	}
 	// work returns how many findings or nodes it came up with.
 	var work func() (int, error)
@@ -91,7 +91,7 @@ func timeInMemory(w io.Writer, name string, nodes int) error {
 	case "step":
 		start(s, restart, now)
 		work = func() (int, error) {
-			return len(plan.Next(plan.Input{Run: rollout.Load(s, restart), Now: now}).Start), nil
+			return len(order.Next(order.Input{Run: node.Load(s, restart), Now: now}).Start), nil
 		}
 	default:
 		return fmt.Errorf("there is no work %q", name)
@@ -112,10 +112,10 @@ func timeInMemory(w io.Writer, name string, nodes int) error {
 }
 
 // start puts a rollout with no canary under way, with an agent that has answered on each node.
-func start(s *fleet.Snapshot, r *v1alpha1.NodeRollout, now time.Time) {
+func start(s *cluster.Snapshot, r *v1alpha1.NodeRollout, now time.Time) {
 	r.Spec.Strategy.Canary = new(int32(0))
 	s.Set(r)
-	run := rollout.Load(s, r)
+	run := node.Load(s, r)
 	for _, n := range s.AllNodes() {
 		s.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: n.Name}})
 		state := run.Enroll(n, false, now)

@@ -24,7 +24,7 @@ import (
 	"testing"
 
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
-	"github.com/nodemolt/nodemolt/internal/sandbox/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
@@ -94,8 +94,8 @@ func join(cluster *akscluster.Cluster, base *sandboxtest.Env) error {
 type Env struct {
 	*sandboxtest.Env
 	Cluster *akscluster.Cluster
-	Azure   *azure.Server
-	AKS     *azure.Cluster
+	Azure   *azuresim.Server
+	AKS     *azuresim.Cluster
 
 	t testing.TB
 }
@@ -107,7 +107,7 @@ func newEnv(t testing.TB, base *sandboxtest.Env, cluster *akscluster.Cluster) *E
 
 // AddPool adds a pool for the test's workloads, and returns once its nodes are Ready. Its name
 // defaults to the test's Pool, or to a shorter one for Windows.
-func (e *Env) AddPool(spec azure.PoolSpec) *azure.Pool {
+func (e *Env) AddPool(spec azuresim.PoolSpec) *azuresim.Pool {
 	e.t.Helper()
 	switch {
 	case spec.Name != "":
@@ -127,8 +127,8 @@ func (e *Env) AddPool(spec azure.PoolSpec) *azure.Pool {
 }
 
 // OwnSize adds a VM size of 4 vCPUs in a family of its own, whose quota no other test uses.
-func (e *Env) OwnSize() azure.Size {
-	size := azure.Size{Name: "Standard_" + e.Pool, Family: "standard" + e.Pool + "Family", VCPUs: 4, MemoryGB: 16}
+func (e *Env) OwnSize() azuresim.Size {
+	size := azuresim.Size{Name: "Standard_" + e.Pool, Family: "standard" + e.Pool + "Family", VCPUs: 4, MemoryGB: 16}
 	e.Azure.SetSize(size)
 	return size
 }

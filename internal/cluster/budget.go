@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"iter"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Budget is a PodDisruptionBudget, or stands in for one. A snapshot's pointer stays valid while its selector stays the same.
+type Budget struct {
+	Key
+	ResourceVersion              string
+	Labels                       labels.Set
+	Owner                        Owner
+	Selector                     labels.Selector
+	MinAvailable, MaxUnavailable *intstr.IntOrString
+	// AlwaysAllow lets pods that are not Ready go at any time.
+	AlwaysAllow bool
+	BudgetStatus
+	// Implicit marks the budget of a workload that has none. Its Owner is the workload.
+	Implicit bool
+	// Doomed counts the Ready pods that are about to go down with their nodes. The status leaves them out, but the API server does not.
+	Doomed int
+
+	// Groups holds the selected pods, in no fixed order.
+	Groups []*Group
+	anchor label
+}
+
+// BudgetStatus is what the disruption controller last counted.
+type BudgetStatus struct {
+	Expected, Desired, Healthy, Allowed int
+	// Disrupted holds the pods that have been evicted and not yet seen to go.
+	Disrupted map[string]metav1.Time
+	// Stale means that the count predates the spec, or was never made.
+	Stale bool
+	// SyncFailure is why the controller could not count, if so.
+	SyncFailure string
+}
+
+// ID names the PodDisruptionBudget, or the workload of an implicit budget.
+func (b *Budget) ID() Owner {
+	if b.Implicit {
+		return b.Owner
+	}
+	return Owner{string(Budgets), b.Key}
+}
+
+// Title names the budget in a sentence.
+func (b *Budget) Title() string {
+	if b.Implicit {
+		return "the implicit budget of " + b.Owner.String()
+	}
+	return "budget " + b.String()
+}
+
+// Pods yields the selected pods, in no fixed order.
+func (b *Budget) Pods() iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for _, g := range b.Groups {
+			for _, p := range g.Pods {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func budgetOf(o *policyv1.PodDisruptionBudget) Budget {
+	selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
+	if err != nil {
+		// The API server skips such a budget too.
+		selector = labels.Nothing()
+	}
+	policy := o.Spec.UnhealthyPodEvictionPolicy
+	b := Budget{
+		Key: Key{o.Namespace, o.Name}, ResourceVersion: o.ResourceVersion, Labels: o.Labels, Owner: ownerOf(&o.ObjectMeta),
+		Selector: selector, MinAvailable: o.Spec.MinAvailable, MaxUnavailable: o.Spec.MaxUnavailable,
+		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
+		BudgetStatus: BudgetStatus{
+			Expected: int(o.Status.ExpectedPods), Desired: int(o.Status.DesiredHealthy), Healthy: int(o.Status.CurrentHealthy),
+			Allowed: int(o.Status.DisruptionsAllowed), Disrupted: o.Status.DisruptedPods,
+			Stale: o.Status.ObservedGeneration < o.Generation,
+		},
+	}
+	if c := meta.FindStatusCondition(o.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		if b.SyncFailure = c.Message; c.Message == "" {
+			b.SyncFailure = c.Reason
+		}
+	}
+	return b
+}
+
+// PutBudget adds or replaces a budget. Its Groups are the snapshot's to fill.
+func (s *Snapshot) PutBudget(budget Budget) *Budget {
+	if known := s.Budgets[budget.Key]; known != nil && sameSelector(known.Selector, budget.Selector) {
+		budget.Groups, budget.anchor = known.Groups, known.anchor
+		*known = budget
+		return known
+	}
+	s.removeBudget(budget.Key)
+	b := &budget
+	b.Groups = nil
+	b.anchor, _ = rarest(b.Namespace, b.Selector, s.index.budgetsByLabel)
+	s.Budgets[b.Key] = b
+	s.index.budgetsByLabel[b.anchor] = append(s.index.budgetsByLabel[b.anchor], b)
+	for g := range s.Matching(b.Namespace, b.Selector) {
+		link(g, b)
+	}
+	return b
+}
+
+// sameSelector tells everything from nothing, although both print as "".
+func sameSelector(a, b labels.Selector) bool {
+	return a.Empty() == b.Empty() && a.String() == b.String()
+}
+
+func (s *Snapshot) removeBudget(key Key) {
+	b := s.Budgets[key]
+	if b == nil {
+		return
+	}
+	delete(s.Budgets, key)
+	unfile(s.index.budgetsByLabel, b.anchor, b)
+	for _, g := range b.Groups {
+		g.Budgets = without(g.Budgets, b)
+	}
+}

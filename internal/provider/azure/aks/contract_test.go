@@ -1,0 +1,100 @@
+package aks
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/providertest"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
+)
+
+func (w *world) keepsContract() {
+	subject := providertest.Subject{
+		Pool: "work", Interval: time.Millisecond, Patience: patience,
+		Connect: func(t *testing.T) provider.Provider { return providertest.OK(Connect(t.Context(), w.options, nil))(t) },
+	}
+	providertest.Read(w.t, subject)
+	if operations := w.Operations(); len(operations) > 0 {
+		w.t.Fatalf("reading started %+v", operations)
+	}
+	providertest.Write(w.t, subject)
+}
+
+func TestContract(t *testing.T) {
+	for name, pool := range map[string]azuresim.PoolSpec{"fixed": {Count: 3}, "autoscaled": {Count: 3, MinCount: 1, MaxCount: 3}} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, options azuresim.Options) {
+				w := newWorld(t, options, azuresim.ClusterSpec{}, pool)
+				before := w.pool.State().Settings
+				w.keepsContract()
+				if pool.MaxCount > 0 && options.Unconfirmed.DeletedMachinesReplaced {
+					// The replacement is the autoscaler's to remove.
+					before["count"] = float64(pool.Count + 1)
+				}
+				if diff := cmp.Diff(before, w.pool.State().Settings); diff != "" {
+					t.Errorf("the pool's settings did not end as they began:\n%s", diff)
+				}
+				for _, call := range []azuresim.Call{azuresim.DeleteMachines, azuresim.RestartInstance, azuresim.UpgradeImage} {
+					if operations := w.Operations(call); len(operations) != 1 {
+						t.Errorf("%s took effect %d times", call, len(operations))
+					}
+				}
+				for _, put := range w.Requests(azuresim.PutPool) {
+					if put.IfMatch == "" || put.Body.Get("properties.nodeImageVersion") != nil || put.Body.Get("properties."+azuresim.UnknownSetting) == nil {
+						t.Errorf("unsafe PUT: %+v", put)
+					}
+				}
+			})
+		})
+	}
+}
+
+// documentedRole returns the actions of the role definitions in the manual.
+func documentedRole(t *testing.T) (roles [][]string) {
+	page := providertest.OK(os.ReadFile("../../../../docs/aks.md"))(t)
+	for _, block := range regexp.MustCompile("(?s)```json\n(.*?)```").FindAllSubmatch(page, -1) {
+		var role struct{ Actions []string }
+		if err := json.Unmarshal(block[1], &role); err != nil {
+			t.Fatal(err)
+		}
+		roles = append(roles, role.Actions)
+	}
+	if len(roles) != 2 {
+		t.Fatalf("found %d role definitions, want a reader and an operator", len(roles))
+	}
+	return roles
+}
+
+func TestTheDocumentedRolesAreEnough(t *testing.T) {
+	w, roles := smallWorld(t), documentedRole(t)
+	reader := azuresim.Grant{Actions: roles[0]}
+	if slices.ContainsFunc(reader.Actions, func(action string) bool { return !strings.HasSuffix(action, "/read") }) {
+		t.Errorf("the reader can write: %v", reader.Actions)
+	}
+	w.signIn(w.AddIdentity(reader))
+	ids := w.providerIDs()
+	w.options.Cluster = ""
+	if facts := Connector(w.options).Inspect(t.Context(), ids); len(facts.Gaps) > 0 {
+		t.Errorf("the reader has gaps: %+v", facts.Gaps)
+	}
+	wantClass(t, errOf(w.aks.UpdatePool(t.Context(), w.surge())), provider.Forbidden, "Grant "+aksType+"/agentPools/write")
+
+	w.options.Cluster = w.cluster.ID()
+	w.signIn(w.AddIdentity(reader,
+		azuresim.Grant{Scope: w.cluster.ResourceGroupID(), Actions: roles[1]}, azuresim.Grant{Scope: w.cluster.NodeResourceGroupID(), Actions: roles[1]}))
+	seen := len(w.Requests())
+	w.keepsContract()
+	for _, request := range w.Requests()[seen:] {
+		if request.Status == 403 {
+			t.Errorf("forbidden: %+v", request)
+		}
+	}
+}

@@ -1,0 +1,179 @@
+// Package cordon works out what to write on a Node so that it carries the marks that rollouts want
+// and no other of nodemolt's. Which marks are nodemolt's is stored on the Node, in the same write
+// as the marks, so someone else's are never undone. It is pure.
+package cordon
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+)
+
+// The names of marks in the marks annotation.
+const (
+	cordon        = "cordon"
+	loadBalancers = "load-balancers"
+	scaleDown     = "scale-down"
+	karpenter     = "karpenter"
+	pendingTaint  = "pending-taint"
+)
+
+// Cordon is what rollouts want of a node's cordon. Of several wishes the greatest wins.
+type Cordon int
+
+// The wishes.
+const (
+	// Lift removes the cordon if it is ours.
+	Lift Cordon = iota
+	// Keep leaves the node as it is.
+	Keep
+	// Hold cordons the node.
+	Hold
+	// HandOver leaves the cordon, and makes it the user's.
+	HandOver
+)
+
+// Want is the marks that a node should carry. The zero value wants none.
+type Want struct {
+	Cordon             Cordon
+	LeaveLoadBalancers bool
+	// Shield keeps autoscalers from removing the node.
+	Shield bool
+	// Steer makes the scheduler prefer other nodes.
+	Steer bool
+	// Rollout names the rollout that is working on the node.
+	Rollout string
+	// Failed is when the node failed after a reboot, while it is kept out of service for that.
+	Failed string
+}
+
+// Join adds another rollout's wishes.
+func (w Want) Join(other Want) Want {
+	return Want{
+		max(w.Cordon, other.Cordon), w.LeaveLoadBalancers || other.LeaveLoadBalancers,
+		w.Shield || other.Shield, w.Steer || other.Steer, max(w.Rollout, other.Rollout), max(w.Failed, other.Failed),
+	}
+}
+
+// OwnsCordon reports whether nodemolt cordoned the node.
+func OwnsCordon(n *cluster.Node) bool { return n.Cordoned && slices.Contains(owned(n), cordon) }
+
+// OutOfLoadBalancers reports whether anyone has taken the node out of load balancers.
+func OutOfLoadBalancers(n *cluster.Node) bool { return n.Labels.Has(corev1.LabelNodeExcludeBalancers) }
+
+// OwnsExclusion reports whether nodemolt took the node out of load balancers.
+func OwnsExclusion(n *cluster.Node) bool {
+	return OutOfLoadBalancers(n) && slices.Contains(owned(n), loadBalancers)
+}
+
+func owned(n *cluster.Node) []string {
+	return strings.FieldsFunc(n.Annotations[v1alpha1.MarksAnnotation], func(r rune) bool { return r == ',' })
+}
+
+// edit gathers a merge patch.
+type edit struct {
+	node                      *cluster.Node
+	ours                      []string
+	labels, annotations, spec map[string]any
+}
+
+// Patch returns a JSON merge patch that gives the node the wanted marks, or nil if it has them.
+// The patch applies only to this version of the node.
+func Patch(n *cluster.Node, want Want, now time.Time) []byte {
+	if want == (Want{}) && n.Annotations[v1alpha1.MarksAnnotation] == "" && n.Annotations[v1alpha1.RolloutAnnotation] == "" &&
+		n.Annotations[v1alpha1.FailedAnnotation] == "" {
+		return nil
+	}
+	e := edit{n, owned(n), map[string]any{}, map[string]any{}, map[string]any{}}
+	e.setCordon(want.Cordon)
+	e.settle(loadBalancers, want.LeaveLoadBalancers, OutOfLoadBalancers(n), func(on bool) {
+		e.labels[corev1.LabelNodeExcludeBalancers] = valueIf(on, "true")
+		e.annotations[v1alpha1.LoadBalancerAnnotation] = valueIf(on, now.UTC().Format(time.RFC3339Nano))
+	})
+	if !slices.Contains(e.ours, loadBalancers) {
+		e.annotate(v1alpha1.LoadBalancerAnnotation, "")
+	}
+	e.shield(scaleDown, cluster.ScaleDownDisabled, want.Shield)
+	e.shield(karpenter, cluster.KarpenterShield, want.Shield && n.Labels.Has("karpenter.sh/nodepool"))
+	e.settle(pendingTaint, want.Steer, slices.ContainsFunc(n.Taints, isPendingTaint), func(on bool) {
+		taints := slices.DeleteFunc(slices.Clone(n.Taints), isPendingTaint)
+		if on {
+			taints = append(taints, corev1.Taint{Key: v1alpha1.PendingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
+		}
+		e.spec["taints"] = valueIf(len(taints) > 0, taints)
+	})
+	slices.Sort(e.ours)
+	e.annotate(v1alpha1.MarksAnnotation, strings.Join(e.ours, ","))
+	e.annotate(v1alpha1.RolloutAnnotation, want.Rollout)
+	e.annotate(v1alpha1.FailedAnnotation, want.Failed)
+	if len(e.labels)+len(e.annotations)+len(e.spec) == 0 {
+		return nil
+	}
+	// Maps of strings and taints always encode.
+	patch, _ := json.Marshal(map[string]any{
+		"metadata": map[string]any{"resourceVersion": n.ResourceVersion, "labels": e.labels, "annotations": e.annotations},
+		"spec":     e.spec,
+	})
+	return patch
+}
+
+// settle adds a wanted mark that is absent, and removes an unwanted one that is ours.
+func (e *edit) settle(name string, wanted, present bool, set func(on bool)) {
+	ours := slices.Contains(e.ours, name)
+	switch {
+	case wanted && !present:
+		set(true)
+		if !ours {
+			e.ours = append(e.ours, name)
+		}
+	case !wanted && ours:
+		if present {
+			set(false)
+		}
+		e.disown(name)
+	}
+}
+
+func (e *edit) disown(name string) {
+	e.ours = slices.DeleteFunc(e.ours, func(mark string) bool { return mark == name })
+}
+
+func (e *edit) setCordon(wish Cordon) {
+	if wish == HandOver || wish == Keep && !e.node.Cordoned {
+		e.disown(cordon)
+	} else if wish != Keep {
+		e.settle(cordon, wish == Hold, e.node.Cordoned, func(on bool) { e.spec["unschedulable"] = valueIf(on, true) })
+	}
+}
+
+// shield leaves alone any value that someone else has set, "false" too.
+func (e *edit) shield(name, annotation string, wanted bool) {
+	value, present := e.node.Annotations[annotation]
+	if present && value != "true" {
+		e.disown(name)
+		return
+	}
+	e.settle(name, wanted, present, func(on bool) { e.annotations[annotation] = valueIf(on, "true") })
+}
+
+func (e *edit) annotate(key, value string) {
+	if e.node.Annotations[key] != value {
+		e.annotations[key] = valueIf(value != "", value)
+	}
+}
+
+func isPendingTaint(t corev1.Taint) bool { return t.Key == v1alpha1.PendingTaint }
+
+// valueIf returns nil, which a merge patch reads as "remove", unless on.
+func valueIf(on bool, value any) any {
+	if on {
+		return value
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package drain
+
+import (
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+)
+
+// Eviction is a pod that is to go.
+type Eviction struct {
+	*cluster.Pod
+	// Budget is what the eviction is charged to, or nil.
+	Budget *cluster.Budget
+	// Forced has the pod deleted, whatever its budget allows.
+	Forced bool
+}
+
+// Evictions charges each pod to its budget.
+func (l *Ledger) Evictions(pods []*cluster.Pod, forced bool) []Eviction {
+	evictions := make([]Eviction, len(pods))
+	for i, p := range pods {
+		evictions[i] = Eviction{p, l.Charged(p), forced}
+	}
+	return evictions
+}
+
+// Allowed reports whether the pod's budget would let it go now.
+func (e Eviction) Allowed() bool {
+	return !pdb.Overlaps(e.Pod) && (e.Budget == nil || pdb.Allowance(e.Budget) > 0)
+}
+
+// Allot returns the evictions that should succeed now. Earlier ones get a budget's allowance first.
+// spent gives, by budget ID, the evictions that the snapshot does not show yet, and may be nil.
+func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
+	var allowed []Eviction
+	left := map[cluster.Owner]int{}
+	for _, e := range evictions {
+		if pdb.Overlaps(e.Pod) {
+			continue
+		}
+		if e.Budget != nil {
+			id := e.Budget.ID()
+			n, counted := left[id]
+			if !counted {
+				n = Spare(e.Budget) - spent[id]
+			}
+			if left[id] = n - 1; n <= 0 {
+				continue
+			}
+		}
+		allowed = append(allowed, e)
+	}
+	return allowed
+}
+
+// Spare is the budget's allowance, or less if its pods already show losses that its status does not.
+func Spare(b *cluster.Budget) int {
+	allowance := pdb.Allowance(b)
+	if allowance == 0 {
+		return 0
+	}
+	healthy := 0
+	for p := range b.Pods() {
+		if p.Healthy() {
+			healthy++
+		}
+	}
+	return max(0, min(allowance, healthy-b.Desired))
+}

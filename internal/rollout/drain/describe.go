@@ -1,0 +1,91 @@
+package drain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+)
+
+// describe names the pod that is least likely to leave by itself, and the cause.
+func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusals Refusals, now time.Time) Wait {
+	var held Eviction
+	for _, e := range evict {
+		if pdb.Overlaps(e.Pod) {
+			return OverlapWait(e.Pod)
+		}
+		if refusal, refused := refusals[e.UID]; refused {
+			return Wait{v1alpha1.ReasonEvictionRefused, fmt.Sprintf("the eviction of pod %s was refused: %s", e.Key, refusal)}
+		}
+		if !e.Allowed() && (held.Pod == nil || pdb.Width(e.Budget) < pdb.Width(held.Budget)) {
+			held = e
+		}
+	}
+	switch {
+	case held.Pod != nil:
+		return BudgetWait(held.Budget, held.Pod)
+	case len(evict) > 0:
+		return Wait{v1alpha1.ReasonEvicting, fmt.Sprintf("evicting pod %s%s", evict[0].Key, others(len(evict)))}
+	}
+	for _, p := range leaving {
+		switch {
+		case len(p.Finalizers) > 0 && (p.Stopped || now.After(p.Deadline)):
+			return Wait{v1alpha1.ReasonPodTerminating, fmt.Sprintf("pod %s is kept by the finalizer %s", p.Key, phrase.List(p.Finalizers, 3))}
+		case !n.Ready:
+			return Wait{v1alpha1.ReasonPodTerminating, fmt.Sprintf("pod %s cannot end, since the node's kubelet does not answer", p.Key)}
+		}
+	}
+	return Wait{v1alpha1.ReasonPodTerminating, fmt.Sprintf("waiting for pod %s%s to stop", leaving[0].Key, others(len(leaving)))}
+}
+
+// OverlapWait names a pod and the several budgets that it is under.
+func OverlapWait(p *cluster.Pod) Wait {
+	var names []string
+	for _, b := range p.Budgets() {
+		names = append(names, b.String())
+	}
+	return Wait{v1alpha1.ReasonMultipleBudgets, fmt.Sprintf(
+		"pod %s is under the budgets %s, and the API server evicts no pod that is under several: narrow their selectors", p.Key, phrase.List(names, 4))}
+}
+
+// BudgetWait says why the budget that the pod is charged to holds it.
+func BudgetWait(b *cluster.Budget, p *cluster.Pod) Wait {
+	why := fmt.Sprintf("%d of its %d pods are healthy, and it needs %d", b.Healthy, b.Expected, b.Desired)
+	switch {
+	case b.Implicit:
+		why = fmt.Sprintf("it lets %d of its %d pods be down, and waits for %s; %s",
+			pdb.Width(b), b.Expected, phrase.Count(b.Expected-b.Healthy, "replacement"), ImplicitWayOut)
+	case b.Stale:
+		why = "the disruption controller has not counted its pods yet"
+	case b.SyncFailure != "":
+		why = "its pods cannot be counted: " + b.SyncFailure
+	case p.Ready && b.Healthy > b.Desired:
+		why = "an eviction has just spent its allowance"
+	case !p.Ready:
+		why += "; this pod is not Ready itself, and unhealthyPodEvictionPolicy: AlwaysAllow would let it go"
+	case pdb.Width(b) == 0:
+		why = "it allows no eviction even when all its pods are healthy"
+	}
+	return Wait{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("%s holds pod %s: %s", b.Title(), p.Name, why)}
+}
+
+// ImplicitWayOut says how to loosen an implicit budget, for one workload and for one rollout.
+const ImplicitWayOut = "to allow more, annotate it " + v1alpha1.MaxUnavailableAnnotation + ", or set drain.ignoreImplicitBudgets"
+
+func (r *Rules) mustFinishWait(pods []*cluster.Pod) Wait {
+	return Wait{v1alpha1.ReasonPodMustFinish, fmt.Sprintf("waiting for pod %s%s to finish: it %s", pods[0].Key, others(len(pods)), r.WhyMustFinish(pods[0]))}
+}
+
+func volumeWait(volumes []string) Wait {
+	return Wait{v1alpha1.ReasonVolumeDetach, fmt.Sprintf("waiting for volume %s%s to detach", volumes[0], others(len(volumes)))}
+}
+
+func others(total int) string {
+	if total < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" and %d more", total-1)
+}

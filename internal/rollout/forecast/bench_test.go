@@ -1,0 +1,43 @@
+package forecast
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/order"
+)
+
+// BenchmarkLarge times a whole forecast, and one planning step, on 5,000 nodes and 150,000 pods.
+func BenchmarkLarge(b *testing.B) {
+	opts := Options{Now: ft.Now(), RebootTime: 2 * time.Minute, StopTime: DefaultStopTime}
+	for _, fill := range []float64{0.6, 0.98} {
+		s := ft.Large(5000, fill).Snapshot()
+		for _, slots := range []string{"1", "10%", "100%"} {
+			b.Run(fmt.Sprintf("fill=%v/forecast/%s", fill, slots), func(b *testing.B) {
+				for b.Loop() {
+					if f, err := Run(s, restart(slots), opts); err != nil || len(f.Nodes)+len(f.Blocked) != len(s.Nodes) {
+						b.Fatal("the forecast does not cover every node: ", err)
+					}
+				}
+			})
+		}
+		c, err := newController(s, restart("10%"), opts)
+		if err != nil {
+			b.Fatal(err)
+		}
+		step := func(b *testing.B) {
+			for b.Loop() {
+				c.input.Run, c.input.Now = node.Load(c.Snapshot, c.rollout), c.now
+				order.Next(c.input)
+			}
+		}
+		b.Run(fmt.Sprintf("fill=%v/step/first", fill), step)
+		for range 3 {
+			c.start(c.settle())
+		}
+		b.Run(fmt.Sprintf("fill=%v/step/busy", fill), step)
+	}
+}

@@ -1,0 +1,181 @@
+package forecast
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+)
+
+// clusters is how many random clusters a test tries, unless NODEMOLT_TEST_CLUSTERS says otherwise.
+func clusters(quick uint64) uint64 {
+	if count, err := strconv.ParseUint(os.Getenv("NODEMOLT_TEST_CLUSTERS"), 10, 64); err == nil {
+		return count
+	}
+	return quick
+}
+
+// trouble gives a cluster some of what real ones have.
+func trouble(r *rand.Rand, s *cluster.Snapshot) {
+	for _, n := range s.AllNodes() {
+		n.Ready, n.Cordoned = r.IntN(15) > 0, r.IntN(15) == 0
+		for _, p := range n.Pods {
+			if !n.Ready {
+				p.Ready = false
+			} else if r.IntN(100) == 0 {
+				p.Ready, p.Problem = false, "CrashLoopBackOff"
+			}
+			if len(p.Budgets()) > 0 && r.IntN(300) == 0 {
+				p.Budgets()[0].Desired = p.Budgets()[0].Expected
+			}
+		}
+	}
+}
+
+func TestPromisesHoldOnRandomClusters(t *testing.T) {
+	// On these the planner gives up on a node, though a careful drain can finish.
+	knownMisses := []uint64{3268, 4133, 5057}
+	// On these, only the order of evictions from a cramped node lets its drain end.
+	seeds := []uint64{1526, 6359}
+	for seed := range clusters(250) {
+		seeds = append(seeds, seed)
+	}
+	finished := 0
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(seeds))) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		found, troubled := ft.Untidy(seed, 16), seed%3 == 0
+		if seed%5 == 0 {
+			// No provider's pool holds the control plane.
+			found.ControlPlane = 0
+		}
+		s := found.Snapshot()
+		if troubled {
+			trouble(random, s)
+		}
+		limit, surge := 1+random.IntN(len(s.Nodes)), 0
+		r := restart(strconv.Itoa(limit))
+		r.Spec.Strategy.Canary = new(random.Int32N(3))
+		if seed%5 == 0 {
+			surge, limit = 1+random.IntN(3), random.IntN(2)
+			r = surging([]v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionReplace}[random.IntN(2)], limit, surge)
+		}
+		opts := Options{Now: ft.Now(), RebootTime: time.Duration(10+random.IntN(200)) * time.Second, StopTime: time.Duration(random.IntN(20)) * time.Second}
+		c, err := newController(s, r, opts)
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		referee := watch(c, len(s.Nodes), limit)
+		if !c.run() {
+			t.Errorf("seed %d: the rollout does not end", seed)
+		}
+		if len(referee.broken) > 0 {
+			t.Errorf("seed %d: %s", seed, referee.broken[0])
+		}
+		blocked := c.blocked()
+		if len(blocked) == 0 {
+			finished++
+			if i := slices.IndexFunc(s.AllNodes(), func(n *cluster.Node) bool { return referee.disrupted[n.Name] != 1 }); i >= 0 {
+				t.Errorf("seed %d: the rollout is done, but %s was not disrupted once", seed, s.AllNodes()[i].Name)
+			}
+		} else if !troubled && r.Spec.Action == v1alpha1.ActionRestart {
+			const orders = 8
+			switch lucky := ordersThatFinish(s, opts, orders); {
+			case lucky == 0:
+			case slices.Contains(knownMisses, seed):
+				t.Logf("seed %d: the planner gives up, and one node at a time finishes in %d of %d orders", seed, lucky, orders)
+			default:
+				t.Errorf("seed %d: one node at a time finishes in %d of %d orders, but the planner leaves %v", seed, lucky, orders, blocked[0])
+			}
+		}
+	}
+	if t.Logf("%d rollouts finished", finished); finished < int(clusters(250))/2 {
+		t.Errorf("too few rollouts finish for the test to show much")
+	}
+}
+
+// race restarts a cluster both ways. It returns the planner's time and evictions as shares of those
+// of blind workers, and whether those kept every pod placed, as the planner must.
+func race(t *testing.T, found ft.Cluster, slots int, reboot time.Duration) (took, evicted float64, fair bool) {
+	s, opts := found.Snapshot(), Options{Now: ft.Now(), RebootTime: reboot}
+	stopTime := func(p *cluster.Pod) time.Duration {
+		if replacedOnceGone(p) {
+			return 5 * time.Second
+		}
+		return 2 * time.Second
+	}
+	blind := newWorld(s.Clone(), opts)
+	// Blind workers know only PodDisruptionBudgets, so both sides keep just those.
+	r := restart(strconv.Itoa(slots))
+	r.Spec.Drain.IgnoreImplicitBudgets = true
+	c, err := newController(s, r, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	blind.stopTime, c.stopTime = stopTime, stopTime
+	blindTime, finished, everUnfit := blindDrain(blind, slices.Clone(blind.AllNodes()), slots, blind.evict)
+	if fair = finished && !everUnfit; (!c.run() || len(c.blocked()) > 0) && fair {
+		t.Errorf("seed %d: the planner does not finish: %v", found.Seed, c.blocked())
+	}
+	return float64(c.end.Sub(c.begin)) / float64(blindTime), float64(c.evictions) / float64(blind.evictions), fair
+}
+
+// The times are simulated, so they do not depend on the machine.
+func TestBeatsBlindDrainsOnTheBenchmarkShapes(t *testing.T) {
+	const seeds = 4
+	for name, c := range map[string]struct {
+		shape func(uint64) ft.Cluster
+		want  float64
+	}{"web": {ft.Web, 1}, "mixed": {ft.Mixed, 0.8}, "stateful": {ft.Stateful, 0.58}} {
+		var took, evicted float64
+		for seed := range uint64(seeds) {
+			a, b, _ := race(t, c.shape(seed), 12, 30*time.Second)
+			took, evicted = took+a/seeds, evicted+b/seeds
+		}
+		if t.Logf("%s: %.2f of the time, %.2f of the evictions", name, took, evicted); took > c.want || evicted > 1.03 {
+			t.Errorf("%s: want at most %.2f of the time and 1.03 of the evictions", name, c.want)
+		}
+	}
+}
+
+func TestBeatsBlindDrainsOnRandomShapes(t *testing.T) {
+	var races, slower, logTook, logEvicted, worst float64
+	for seed := range clusters(60) {
+		cluster := ft.Random(seed, 40)
+		slots, reboot := max(1, cluster.Nodes*[]int{10, 20, 33}[seed%3]/100), []time.Duration{30, 60, 120, 30}[seed%4]*time.Second
+		took, evicted, fair := race(t, cluster, slots, reboot)
+		if !fair {
+			continue
+		}
+		races, logTook, logEvicted, worst = races+1, logTook+math.Log(took), logEvicted+math.Log(evicted), max(worst, took)
+		if took > 1.01 {
+			slower++
+			t.Logf("seed %d takes %.2f of the time", seed, took)
+		}
+	}
+	took, evicted := math.Exp(logTook/races), math.Exp(logEvicted/races)
+	t.Logf("%.0f clusters: %.2f of the time and %.2f of the evictions on average; slower on %.0f, at worst %.2f", races, took, evicted, slower, worst)
+	if !(took <= 0.92 && evicted <= 1 && slower <= races/25) {
+		t.Error("the planner has lost its lead")
+	}
+}
+
+// A Restart ends by removing the nodes that it added, so the pods that went there move again.
+func TestSurgeForTheFirstWaveMovesEachPodOnce(t *testing.T) {
+	for name, cluster := range map[string]ft.Cluster{"web": ft.Web(1), "mixed": ft.Mixed(1), "stateful": ft.Stateful(1)} {
+		s := cluster.Snapshot()
+		perPod := func(action v1alpha1.Action) float64 {
+			return float64(mustRun(t, s, surging(action, 0, 12), options()).Evictions) / float64(len(s.Pods))
+		}
+		replace, restart := perPod(v1alpha1.ActionReplace), perPod(v1alpha1.ActionRestart)
+		if t.Logf("%s: %.2f evictions per pod for Replace, %.2f for Restart", name, replace, restart); replace > 1.05 || restart > 1.3 {
+			t.Errorf("%s: want at most 1.05 and 1.3", name)
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package node
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+)
+
+// maxAttempts is a first drain and one more at the end.
+const maxAttempts = 2
+
+// Move is the next step for one node.
+type Move struct {
+	Member
+	// Next is the state to store, or nil. Nothing else is to be done until it is stored.
+	Next *v1alpha1.NodeState
+	// Emptied is set if Next rests on the node being empty, which the caller must confirm with the API server.
+	Emptied bool
+	// Evict lists the pods to evict as their budgets allow.
+	Evict []drain.Eviction
+	Wait  Wait
+}
+
+// Advance returns a move for each node that is in flight or whose record must change. It starts no node.
+func (r *Run) Advance(refusals drain.Refusals, now time.Time) []Move {
+	a := advancer{Run: r, refusals: refusals, now: now, canaries: r.CanariesWanted()}
+	var moves []Move
+	for _, m := range r.Members {
+		if move := a.forget(m, a.keepUntilRebooted(m, a.advance(m))); move.Next != nil || m.Record.Phase.InFlight() {
+			move.Member = m
+			moves = append(moves, move)
+		}
+	}
+	return moves
+}
+
+type advancer struct {
+	*Run
+	refusals drain.Refusals
+	now      time.Time
+	canaries int
+	capacity *Capacity
+	// newest holds the time of each workload's latest note.
+	newest map[cluster.Owner]time.Time
+	// balancers is made when a drain first needs it.
+	balancers *balancers
+}
+
+func (a *advancer) advance(m Member) Move {
+	phase := m.Record.Phase
+	switch {
+	case quarantineMarked(m):
+		return a.confirmQuarantine(m)
+	case phase == v1alpha1.NodeChecking && a.Ending():
+		return a.enter(m, v1alpha1.NodeDone, Wait{})
+	case phase == v1alpha1.NodeChecking, phase == v1alpha1.NodeFailed && m.Record.Reason == v1alpha1.ReasonPreflight:
+		return Move{}
+	case m.Node == nil && a.Removes(m) && m.Record.Disrupted && phase != v1alpha1.NodeDone:
+		return a.finish(m)
+	case m.Node == nil && (phase == v1alpha1.NodePending || phase.InFlight()):
+		return a.enter(m, v1alpha1.NodeGone, Wait{})
+	case m.Node == nil:
+		return Move{}
+	case a.deallocated(m):
+		return a.enter(m, v1alpha1.NodeGone, Wait{Message: "has been deallocated"})
+	case a.endangersQuorum(m):
+		return a.enter(m, v1alpha1.NodePending, Wait{})
+	case a.brokeInSoak(m, a.now):
+		return a.failSoak(m)
+	case phase == v1alpha1.NodePatching:
+		return a.patch(m)
+	case a.rebootedMeanwhile(m):
+		return a.finish(m)
+	case phase == v1alpha1.NodeDone && a.Vacates(m):
+		return a.keepVacant(m)
+	case phase == v1alpha1.NodeDraining:
+		return a.drain(m)
+	case a.reoccupied(m):
+		// Nobody has taken the order yet. The write fails if the agent accepts first.
+		record := *m.Record
+		record.Disrupted = false
+		return Move{Next: a.With(m, entering(record, v1alpha1.NodeDraining, Wait{}, a.now))}
+	case phase == v1alpha1.NodeRebooting:
+		return a.reboot(m)
+	case phase == v1alpha1.NodeRemoving:
+		return Move{Wait: Wait{Reason: v1alpha1.ReasonRemoval, Message: "waiting for the machine to be deleted"}}
+	case phase == v1alpha1.NodeFailed && m.Record.Disrupted && !m.Record.DrainFirst && !a.Ending() && !a.Removes(m) && a.awaitedAfterBoot(m) == (Wait{}):
+		return a.finish(m)
+	}
+	return Move{}
+}
+
+// reoccupied reports whether a pod has landed on a node that waits to be restarted or deleted.
+func (a *advancer) reoccupied(m Member) bool {
+	waiting := m.Record.Phase == v1alpha1.NodeRemoving || m.Record.Phase == v1alpha1.NodeRebooting && !a.ordered(m) && !a.rebooted(m)
+	return waiting && m.Node.Ready && !a.deleting(m) && slices.ContainsFunc(m.Node.Pods, func(p *cluster.Pod) bool {
+		return a.Rules.Blocks(m.Node, p, m.Record, a.now)
+	})
+}
+
+func (a *advancer) deleting(m Member) bool {
+	pool := PoolStatus(a.NodeRollout, m.Node.Pool)
+	return pool != nil && pool.Operation != nil && pool.Operation.Accepted && slices.Contains(pool.Operation.Machines, provider.MachineID(m.Node.ProviderID))
+}
+
+// Cordoned reports whether the rollout has got as far as marking the node for its drain.
+func (r *Run) Cordoned(m Member) bool {
+	return m.Node.Annotations[v1alpha1.RolloutAnnotation] == r.Name
+}
+
+func (a *advancer) drain(m Member) Move {
+	waitsForPod := m.Record.Reason == v1alpha1.ReasonPodMustFinish
+	switch {
+	case a.keepsOut(m):
+		// Giving it back may end the pause, and starting it again would then repeat the outage for ever.
+		return a.giveBack(m, a.PauseWait())
+	case a.Ending() && !m.Record.Surplus, a.GivesBack() && !a.WindsDown() && !waitsForPod, a.SurgeWait(m) != Wait{} && !waitsForPod:
+		return a.enter(m, v1alpha1.NodePending, Wait{})
+	case !a.Cordoned(m):
+		return a.beforeCordon(m)
+	case !m.Node.Cordoned:
+		return a.giveBack(m, Wait{Reason: v1alpha1.ReasonUncordoned, Message: "someone uncordoned the node during its drain"})
+	}
+
+	step := a.Rules.Step(a.Ledger(), m.Node, *m.Record, a.refusals, a.now)
+	if step.TimedOut {
+		return a.giveBack(m, step.Wait)
+	}
+	if step.Record.Reason == v1alpha1.ReasonPodMustFinish {
+		step.Record.Canary = false
+	} else if waitsForPod && (a.Status.Pause != nil && !a.WindsDown() || a.SurgeWait(m) != Wait{}) {
+		return a.awaitOpening(m)
+	} else if !step.Record.Canary && !a.CanaryPassed() {
+		// It was cordoned for a pod that has now finished, before any canary had passed.
+		if a.canaries == 0 {
+			return Move{Wait: a.CanaryWait()}
+		}
+		a.canaries--
+		step.Record.Canary = true
+	}
+	switch {
+	case !equality.Semantic.DeepEqual(&step.Record, m.Record):
+		return Move{Next: a.With(m, step.Record), Wait: step.Wait}
+	case a.backendWait(m) != Wait{}:
+		return Move{Wait: a.backendWait(m)}
+	case step.Empty && a.surgeStillNeeded(m) != Wait{}:
+		return a.keepSurge(m)
+	case step.Empty:
+		return a.emptied(m)
+	}
+	return Move{Evict: step.Evict, Wait: step.Wait}
+}
+
+// beforeCordon looks again at what admitted the node, since any time may have passed.
+func (a *advancer) beforeCordon(m Member) Move {
+	if a.capacity == nil {
+		a.capacity = Measure(a.Run)
+	}
+	if a.NeedsAgent(m) && Silent(m.State, a.now) || a.capacity.Yield(m) {
+		return a.enter(m, v1alpha1.NodePending, Wait{})
+	}
+	return Move{Wait: Wait{Reason: v1alpha1.ReasonEvicting, Message: "cordoning the node"}}
+}
+
+func (a *advancer) emptied(m Member) Move {
+	var move Move
+	switch {
+	case a.Vacates(m):
+		move = a.vacated(m)
+	case a.Removes(m):
+		record := entering(*m.Record, v1alpha1.NodeRemoving, Wait{}, a.now)
+		record.Disrupted = true
+		move.Next = a.With(m, record)
+	case a.Spec.Action == v1alpha1.ActionDrain:
+		move = a.finish(m)
+		move.Next.Spec.DrainedNodeUID = m.Node.UID
+	case m.Record.DrainFirst && a.Patches():
+		move.Next = a.requestInstall(m)
+	default:
+		move.Next = a.requestReboot(m)
+	}
+	move.Emptied = true
+	return move
+}
+
+func (a *advancer) finish(m Member) Move {
+	if a.CheckAfter && !a.Ending() {
+		return a.enter(m, v1alpha1.NodeChecking, Wait{})
+	}
+	return a.enter(m, v1alpha1.NodeDone, Wait{})
+}
+
+func (a *advancer) giveBack(m Member, cause Wait) Move {
+	record, phase := *m.Record, v1alpha1.NodePending
+	if record.Attempts++; record.Attempts >= maxAttempts || record.Surplus {
+		phase = v1alpha1.NodeFailed
+	}
+	return Move{Next: a.With(m, entering(record, phase, cause, a.now))}
+}
+
+func (a *advancer) enter(m Member, phase v1alpha1.NodePhase, cause Wait) Move {
+	return Move{Next: a.Enter(m, phase, cause, a.now)}
+}
+
+// Enter returns the node's state in a new phase.
+func (r *Run) Enter(m Member, phase v1alpha1.NodePhase, cause Wait, now time.Time) *v1alpha1.NodeState {
+	record := *m.Record
+	record.Disrupted = record.Disrupted && phase != v1alpha1.NodePending
+	if record = entering(record, phase, cause, now); phase == v1alpha1.NodeFailed {
+		record = r.quarantining(m, record)
+	}
+	return r.With(m, record)
+}
+
+func entering(record v1alpha1.NodeProgress, phase v1alpha1.NodePhase, cause Wait, now time.Time) v1alpha1.NodeProgress {
+	record.Phase, record.Since = phase, metav1.NewMicroTime(now)
+	record.Reason, record.Message = cause.Reason, phrase.Clip(cause.Message, v1alpha1.MaxMessageBytes)
+	record.ProgressTime, record.WaitTime, record.WorkLeft, record.Forced, record.Restart = nil, nil, 0, false, nil
+	if record.Quarantine = false; !phase.InFlight() {
+		record.LastPods = nil
+	}
+	if !record.Disrupted && phase != v1alpha1.NodeDone && phase != v1alpha1.NodeChecking {
+		record.Canary, record.Alone = false, false
+	}
+	return record
+}

@@ -1,0 +1,48 @@
+package node
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+)
+
+// estimate extends the pace so far to the nodes that are left. It rests on stored times alone, so
+// it moves only when a node finishes.
+func (r *Run) estimate(counts v1alpha1.NodeCounts) *metav1.Time {
+	left := int(counts.Pending + counts.InFlight)
+	if counts.Done == 0 || left == 0 || r.Ending() || r.Paused() {
+		return nil
+	}
+	var spent time.Duration
+	var last time.Time
+	sizes := map[string]int{}
+	for _, m := range r.Members {
+		if m.Node != nil {
+			sizes[m.Node.Pool]++
+		}
+		if m.Record.Phase == v1alpha1.NodeDone && m.Record.StartTime != nil {
+			spent, last = spent+m.Record.Since.Sub(m.Record.StartTime.Time), latest(last, m.Record.Since.Time)
+		}
+	}
+	slots := 0
+	for _, size := range sizes {
+		slots += r.Spec.Strategy.Unavailable(size) + r.Spec.Strategy.Surge(size)
+	}
+	slots = max(slots, 1)
+	remaining := spent / time.Duration(counts.Done) * time.Duration((left+slots-1)/slots)
+	since, done := r.Status.StartTime, int(counts.Done)
+	if passed := r.Status.CanaryPassedTime; passed != nil {
+		since, done = passed, done-r.Spec.Strategy.Canaries()
+		last = latest(last, passed.Time)
+	}
+	switch {
+	case !r.CanaryPassed():
+		remaining += r.soak()
+	case done >= slots:
+		// Budgets may keep slots idle, which only the rate shows.
+		remaining = last.Sub(since.Time) / time.Duration(done) * time.Duration(left)
+	}
+	return new(metav1.NewTime(last.Add(remaining)).Rfc3339Copy())
+}

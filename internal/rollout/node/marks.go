@@ -1,0 +1,66 @@
+package node
+
+import (
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
+)
+
+// Marks returns, by node, the marks that the active rollouts want. A node that is not listed
+// should have none, so but for a quarantine, whatever an ended or deleted rollout left behind is undone too.
+func Marks(s *cluster.Snapshot) map[string]cordon.Want {
+	wants := map[string]cordon.Want{}
+	changers, destinations := poolChangers(s), destinations(s)
+	balancers := newBalancers(s)
+	for _, n := range s.AllNodes() {
+		want := quarantineMarks(s, n)
+		want.Steer = Holder(s, n) == nil && !n.Cordoned && bystander(destinations, n)
+		for r, record := range records(s, n) {
+			want = want.Join((&Run{NodeRollout: r}).wants(Member{n, s.States[n.Name], record}))
+		}
+		// An empty surge node is the first that an autoscaler would take.
+		if r := changers[n.Pool]; r != nil && !r.CloudDrains() && Joining(r, n) {
+			want.Shield = true
+		}
+		want.LeaveLoadBalancers = want.LeaveLoadBalancers && balancers.leaves(n, want.Failed != "")
+		if want != (cordon.Want{}) {
+			wants[n.Name] = want
+		}
+	}
+	return wants
+}
+
+func (r *Run) wants(m Member) cordon.Want {
+	if !r.Started() {
+		return cordon.Want{}
+	}
+	want := cordon.Want{Shield: !r.Ending() && !r.BetweenWindows()}
+	switch phase := m.Record.Phase; {
+	case r.Patches() && !r.Spec.Reboots():
+	case r.Due(m), phase == v1alpha1.NodePatching && !m.Record.DrainFirst:
+		want.Steer = !r.Paused() || r.WindsDown()
+	case phase == v1alpha1.NodeDraining && !r.Cordoned(m) && (m.Record.Reason == v1alpha1.ReasonPreflight || r.NeedsAgent(m) && !Answered(m.State)):
+		want.Steer = true
+	case phase == v1alpha1.NodeChecking:
+		// The checks see a restarted node back in service.
+		if r.Spec.Action == v1alpha1.ActionDrain || r.Vacates(m) {
+			want.Cordon = cordon.Keep
+		}
+	case phase.InFlight():
+		// The taint turns away the pods that tolerate a cordon, such as our own controller.
+		want = cordon.Want{Cordon: cordon.Hold, Shield: true, Steer: true, Rollout: r.Name, LeaveLoadBalancers: m.Record.Reason != v1alpha1.ReasonPodMustFinish}
+		if phase == v1alpha1.NodeDraining && r.Cordoned(m) {
+			// If someone has lifted the cordon, the node is given back rather than fought over.
+			want.Cordon = cordon.Keep
+		}
+	case phase == v1alpha1.NodeDone && r.Vacates(m) && !r.Status.Pools[0].Released:
+		want.Cordon = cordon.Keep
+	case phase == v1alpha1.NodeFailed && m.Record.Disrupted && !r.Ending():
+		want.Cordon = cordon.Keep
+	case phase == v1alpha1.NodeDone && r.Spec.Action == v1alpha1.ActionDrain && !r.Ending():
+		want.Cordon = cordon.Keep
+	case phase == v1alpha1.NodeDone && r.Spec.Action == v1alpha1.ActionDrain && r.Status.Outcome.Phase == v1alpha1.RolloutSucceeded:
+		want.Cordon = cordon.HandOver
+	}
+	return want
+}

@@ -1,0 +1,131 @@
+package order
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+	"github.com/nodemolt/nodemolt/internal/rollout/placement"
+)
+
+// tierKind orders nodes by class. A tier starts only when earlier ones have nothing more to start.
+type tierKind int
+
+const (
+	// tierDown is down already, so working on it costs nothing.
+	tierDown tierKind = iota
+	tierFree
+	// tierMustWait has a pod that must finish in place, and may hold its slot for hours.
+	tierMustWait
+	// tierBlocked has a budget that waiting will not open. It is tried singly, as an operator may release it.
+	tierBlocked
+	tierRetry
+	tierController
+	tierCount
+)
+
+// candidate is a node that is due, with what its pods demand.
+type candidate struct {
+	node.Member
+	tier tierKind
+	// moves counts the pods to evict, and free those of them that need no allowance.
+	moves, free int
+	demands     []demand
+	mustWait    bool
+	// clings is set if a replacement may land on the node again.
+	clings bool
+	// starting holds the lanes of the pods that are not yet Ready, and so may go for free.
+	starting []*lane
+	// blocked is set if a budget will not open by itself, and barred if the node may not even be tried.
+	blocked, barred node.Wait
+	placed          placement.Result
+}
+
+// demand is the pods of one node under one budget.
+type demand struct {
+	*lane
+	pods  int
+	first *cluster.Pod
+}
+
+func (p *planner) assess(m node.Member) *candidate {
+	c := &candidate{Member: m}
+	p.Weighed += len(m.Node.Pods)
+	for _, pod := range m.Node.Pods {
+		if pod.Bare() || pod.HostData != "" {
+			c.barred = cmp.Or(c.barred, p.Unconsented(m, pod, p.Now))
+		}
+		switch role := p.Rules.Role(pod); {
+		case role == drain.MustFinish:
+			c.mustWait = true
+		case role.Moves():
+			p.assessPod(c, pod)
+		}
+	}
+	if (p.Removes(m) || p.Spec.Reimages()) && !p.Spec.AllowDataLoss {
+		if claim, bound := p.room.nodeBoundClaims()[m.Node.Name]; bound {
+			c.barred = node.Wait{Reason: v1alpha1.ReasonDataLoss, Message: fmt.Sprintf(
+				"the data of claim %s lives on the node and would be lost: move it, or set allowDataLoss", claim)}
+		}
+	}
+	if p.wipesControlPlane(m) {
+		c.barred = node.ControlPlaneLoss()
+	}
+	switch {
+	case m.Node.Name == p.ControllerNode:
+		c.tier = tierController
+	case m.Record.Attempts > 0:
+		c.tier = tierRetry
+	case c.mustWait:
+		c.tier = tierMustWait
+	case !m.Node.Ready || m.Node.Cordoned && c.blocked == node.Wait{}:
+		c.tier = tierDown
+	case c.blocked != node.Wait{}:
+		c.tier = tierBlocked
+	default:
+		c.tier = tierFree
+	}
+	return c
+}
+
+func (p *planner) assessPod(c *candidate, pod *cluster.Pod) {
+	c.moves++
+	c.clings = c.clings || pod.ToleratesCordon()
+	if pdb.Overlaps(pod) {
+		if c.blocked = drain.OverlapWait(pod); !p.Rules.Force {
+			c.barred = c.blocked
+		}
+		return
+	}
+	b := p.Ledger().Charged(pod)
+	if b == nil || pdb.Width(b) == 0 && pdb.ExpectedRelease(p.Fleet, pod) {
+		c.free++
+		if len(pod.Budgets()) == 1 && !pod.Ready && !p.pace.stuck(pod) {
+			c.starting = append(c.starting, p.pace.lane(pod.Budgets()[0]))
+		}
+		return
+	}
+	l := p.pace.lane(b)
+	if l.shut() {
+		if c.blocked == (node.Wait{}) {
+			c.blocked = drain.BudgetWait(b, pod)
+		}
+		// No operator will release it, so there is nothing to try. Surge is tried all the same, so that the rollout ends.
+		if b.Implicit && !p.Rules.Force && !p.WindsDown() {
+			c.barred = drain.BudgetWait(b, pod)
+		}
+		return
+	}
+	// A node's pods are in order of name, so replicas are neighbors.
+	for i := len(c.demands) - 1; i >= 0; i-- {
+		if c.demands[i].lane == l {
+			c.demands[i].pods++
+			return
+		}
+	}
+	c.demands = append(c.demands, demand{l, 1, pod})
+}

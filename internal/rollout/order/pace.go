@@ -1,0 +1,237 @@
+package order
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/drain"
+	"github.com/nodemolt/nodemolt/internal/rollout/node"
+	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
+)
+
+const (
+	// unknownStart stands in for a workload that shows no start time.
+	unknownStart = 10 * time.Second
+	// longestStart is the most that is taken for a start. A pod that shows more has turned Ready again since.
+	longestStart = 30 * time.Minute
+	// startSamples bounds how many pods a start time is learned from.
+	startSamples = 9
+)
+
+// pace predicts how long budgets would keep a node waiting.
+type pace struct {
+	*Input
+	lanes map[*cluster.Budget]*lane
+	// reserved is what each lane starts with.
+	reserved map[*cluster.Budget]int
+	// unstarted holds the nodes that may start.
+	unstarted map[*cluster.Load]bool
+	// firstWave is set until a node other than a canary is done.
+	firstWave bool
+	// turn is the least time that a node has taken, or 0.
+	turn time.Duration
+	// horizon is the least time that the rest will take, by its slots or by the longest chain seen.
+	horizon time.Duration
+	// lead is the time between a node's start and its first eviction.
+	lead time.Duration
+}
+
+// lane is one budget as a queue: each eviction takes a token, which comes back when the replacement is Ready.
+type lane struct {
+	budget *cluster.Budget
+	// cycle is how long a token is away.
+	cycle time.Duration
+	// tokens holds, in order, how soon each token is free.
+	tokens []time.Duration
+	// reserved counts the pods on nodes in flight that are still to be evicted.
+	reserved int
+	// due counts the pods on nodes that have not started.
+	due int
+}
+
+func newPace(in *Input) *pace {
+	p := &pace{Input: in, lanes: map[*cluster.Budget]*lane{}, reserved: map[*cluster.Budget]int{}, firstWave: true}
+	if in.Fleet.HasLoadBalancer() {
+		p.lead = in.Rules.LoadBalancerDelay.Or(v1alpha1.DefaultLoadBalancerDelay)
+	}
+	return p
+}
+
+// lookAhead takes stock of the nodes that are done, in flight, and open to start.
+func (p *pace) lookAhead(open []node.Member, capacity *node.Capacity) {
+	for _, m := range p.Members {
+		if m.Record.Phase == v1alpha1.NodeDone && m.Record.StartTime != nil {
+			p.firstWave = p.firstWave && m.Record.Canary
+			if took := m.Record.Since.Sub(m.Record.StartTime.Time); p.turn == 0 || took < p.turn {
+				p.turn = took
+			}
+		}
+	}
+	p.unstarted = make(map[*cluster.Load]bool, len(open))
+	left := map[*node.Pool]int{}
+	for _, m := range open {
+		p.unstarted[m.Node.Load] = true
+		left[capacity.Tightest(m.Node)]++
+	}
+	for pool, nodes := range left {
+		slots := max(pool.Limit+p.Spec.Strategy.Surge(pool.Size), 1)
+		p.horizon = max(p.horizon, p.turn*time.Duration((nodes+slots-1)/slots))
+	}
+	for _, n := range p.Fleet.AllNodes() {
+		holder := node.Holder(p.Fleet, n)
+		if holder == nil || holder.Phase != v1alpha1.NodeDraining || holder.Reason == v1alpha1.ReasonPodMustFinish {
+			continue
+		}
+		for _, pod := range n.Pods {
+			if b := p.Ledger().Charged(pod); b != nil && p.Rules.Role(pod).Moves() {
+				p.reserved[b]++
+			}
+		}
+	}
+}
+
+// stuck reports whether a pod that is not Ready should not be counted on to be.
+func (p *pace) stuck(pod *cluster.Pod) bool {
+	return pod.Problem == "CrashLoopBackOff" || p.Now.Sub(pod.Created) > p.Rules.Patience()
+}
+
+// critical reports whether a budget is slow enough, and its chain long enough, to set the rollout's end.
+func (p *pace) critical(l *lane) bool {
+	return 2*l.cycle >= p.turn && 5*(l.chain()+l.cycle) >= 3*p.horizon
+}
+
+func (p *pace) lane(b *cluster.Budget) *lane {
+	if l := p.lanes[b]; l != nil {
+		return l
+	}
+	l := &lane{budget: b, cycle: cycleOf(b), reserved: p.reserved[b]}
+	p.lanes[b] = l
+	var starting []time.Duration
+	healthy, stuck := 0, 0
+	for pod := range b.Pods() {
+		if p.unstarted[pod.Load()] && !pod.Terminating() && (b.Implicit && pod.Ready || pdb.Charged(pod) != nil) {
+			l.due++
+		}
+		switch {
+		case pod.Healthy():
+			healthy++
+		case pod.Terminating() || pod.Finished():
+		case p.stuck(pod):
+			stuck++
+		case pod.Scheduled.IsZero():
+			starting = append(starting, l.cycle)
+		default:
+			starting = append(starting, max(l.cycle-p.Now.Sub(pod.Scheduled), time.Second))
+		}
+	}
+	// Replicas that do not exist yet are on their way too.
+	for missing := b.Expected - healthy - stuck - len(starting); missing > 0; missing-- {
+		starting = append(starting, l.cycle)
+	}
+	slices.Sort(starting)
+	spare := drain.Spare(b)
+	l.tokens = make([]time.Duration, spare, spare+len(starting))
+	if b.Stale || pdb.Width(b) > 0 && healthy-b.Desired > spare {
+		// The status lags, and will catch up in a moment.
+		l.tokens = append(l.tokens, time.Second)
+	}
+	if owed := max(b.Desired-healthy, 0); owed < len(starting) && pdb.Width(b) > 0 {
+		l.tokens = append(l.tokens, starting[owed:]...)
+	}
+	if !l.shut() {
+		p.horizon = max(p.horizon, l.chain())
+	}
+	return l
+}
+
+// StartTime is how long some replicas take from being scheduled to being Ready.
+func StartTime(pods []*cluster.Pod) time.Duration {
+	samples := make([]time.Duration, 0, 4*startSamples)
+	for _, pod := range pods {
+		if d, known := pod.StartDuration(); known && d <= longestStart {
+			samples = append(samples, d)
+		}
+	}
+	if len(samples) == 0 {
+		return unknownStart
+	}
+	// The median, since a pod that has flapped shows more than its start.
+	slices.Sort(samples)
+	return max(samples[(len(samples)-1)/2], time.Second)
+}
+
+// cycleOf learns a budget's pace from a few pods of each of its groups.
+func cycleOf(b *cluster.Budget) time.Duration {
+	pods := make([]*cluster.Pod, 0, 4*startSamples)
+	for _, g := range b.Groups {
+		pods = append(pods, g.Pods[:min(len(g.Pods), startSamples)]...)
+	}
+	return StartTime(pods)
+}
+
+// shut reports whether the budget will allow nothing, however long one waits.
+func (l *lane) shut() bool { return len(l.tokens) == 0 }
+
+// turn is how soon the nth eviction from now, counted from 1, can go.
+func (l *lane) turn(n int) time.Duration {
+	return l.tokens[(n-1)%len(l.tokens)] + time.Duration((n-1)/len(l.tokens))*l.cycle
+}
+
+// chain is how long the budget needs for all its pods that are still to move.
+func (l *lane) chain() time.Duration { return l.turn(max(l.reserved+l.due, 1)) }
+
+// delay is how long after its start the node's last pod could be evicted.
+func (c *candidate) delay() time.Duration {
+	var delay time.Duration
+	for _, d := range c.demands {
+		delay = max(delay, d.turn(d.reserved+d.pods))
+	}
+	return delay
+}
+
+// hold returns why cordoning the node would be of no use yet, or the zero Wait. A node starts when
+// each of its budgets will serve it within one round, and some pod can go at once. While others
+// are moving, it also leaves alone a slot in which another node could be done before its own wait is over.
+func (p *pace) hold(c *candidate, othersMove bool) node.Wait {
+	var slowest *demand
+	goesNow, queued := c.free > 0 || len(c.demands) == 0, false
+	for i := range c.demands {
+		d := &c.demands[i]
+		first := d.turn(d.reserved + 1)
+		goesNow, queued = goesNow || first <= p.lead, queued || d.reserved >= 2*len(d.tokens)
+		if slowest == nil || first > slowest.turn(slowest.reserved+1) {
+			slowest = d
+		}
+	}
+	idles := othersMove && slowest != nil && p.turn > 0 && slowest.turn(slowest.reserved+1) > p.turn && p.urgency(c) == 0
+	if goesNow && !queued && !idles {
+		return node.Wait{}
+	}
+	return node.Wait{Reason: v1alpha1.ReasonDisruptionBudget, Message: slowest.budget.Title() + " is busy with other pods"}
+}
+
+// urgency is what starting the node now would save. A replacement that must move again costs a
+// critical chain a whole round once it is Ready, and less until then.
+func (p *pace) urgency(c *candidate) (saved time.Duration) {
+	for _, l := range c.starting {
+		if !l.shut() && p.critical(l) {
+			saved += l.cycle
+		}
+	}
+	return saved
+}
+
+func (p *pace) reserve(c *candidate) {
+	for _, l := range c.starting {
+		// The pod starts over.
+		if !l.shut() {
+			l.tokens[len(l.tokens)-1] = l.cycle
+		}
+	}
+	for _, d := range c.demands {
+		d.reserved += d.pods
+		d.due -= d.pods
+	}
+}

@@ -1,0 +1,126 @@
+// Package web shows a cluster in a browser, and writes the same views as single files. Pages are drawn on the
+// server by html/template; a short script keeps them current. Nothing here writes to the cluster.
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster/load"
+	"github.com/nodemolt/nodemolt/internal/cluster/stored"
+	"github.com/nodemolt/nodemolt/internal/image"
+	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
+)
+
+// Options say what to show.
+type Options struct {
+	Client    client.WithWatch
+	Context   string
+	PoolLabel string
+	// Port is on 127.0.0.1. With 0, a free one is taken.
+	Port int
+	// Load reads the whole cluster, for pre-flight and for Forecast. Neither is called twice at once.
+	Load     func(context.Context) (*load.Result, error)
+	Forecast func(*load.Result, *v1alpha1.NodeRollout) (*forecast.Forecast, error)
+	// Contents returns the software in an image.
+	Contents func(context.Context, *v1alpha1.NodeImage) (image.Contents, error)
+}
+
+// Server is the ui of one cluster.
+type Server struct {
+	opts     Options
+	listener net.Listener
+	// token is the first part of every path. A cookie would be sent to the other ports of this machine too.
+	token string
+
+	follower   *stored.Follower
+	journal    journal
+	library    library
+	assessment atomic.Pointer[assessment]
+	// lastLook is the Unix time of the latest page.
+	lastLook atomic.Int64
+}
+
+// Listen takes a port on loopback.
+func Listen(opts Options) (*Server, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(opts.Port)))
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another --port, or leave it out", err)
+	}
+	s := &Server{opts: opts, listener: listener, token: strings.ToLower(rand.Text()), journal: journal{lanes: map[types.UID]map[string]lane{}}}
+	s.follower = &stored.Follower{Client: opts.Client, PoolLabel: opts.PoolLabel, Observe: s.journal.observe}
+	s.library.known = map[string]reading{}
+	s.assessment.Store(&assessment{})
+	return s, nil
+}
+
+// URL holds the token.
+func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" + s.token + "/" }
+
+// Serve returns when ctx ends.
+func (s *Server) Serve(ctx context.Context) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	server := &http.Server{Handler: http.HandlerFunc(s.handle), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	workers.Go(func() { s.follower.Run(ctx) })
+	workers.Go(func() { s.assessWhenDue(ctx) })
+	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// local refuses a name that someone else's DNS points at this machine. Any port will do, as a tunnel has its own.
+func local(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, strings.ToLower(host))
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy()+"; frame-ancestors 'none'")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	token, name, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	switch {
+	case !local(r.Host):
+		http.Error(w, "This server answers only as 127.0.0.1 or localhost.", http.StatusForbidden)
+	case subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1:
+		http.Error(w, "Open the whole address that nodemolt ui printed. It changes at each start.", http.StatusForbidden)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		header.Set("Allow", "GET, HEAD")
+		http.Error(w, "The ui only reads.", http.StatusMethodNotAllowed)
+	case !slash:
+		http.Redirect(w, r, "/"+s.token+"/", http.StatusFound)
+	default:
+		s.lastLook.Store(time.Now().Unix())
+		p := s.page(r.Context(), name, r.URL.Query())
+		if header.Set("Content-Type", "text/html; charset=utf-8"); p.View == missingView {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		if err := p.write(w); err != nil && r.Context().Err() == nil {
+			http.Error(w, "The page cannot be drawn: "+err.Error(), http.StatusInternalServerError)
+		}
+	}
+}
