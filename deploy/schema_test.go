@@ -18,6 +18,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 )
 
 // awkward holds values at the edges of what Go's types take, as JSON.
@@ -124,7 +125,7 @@ func TestTheSchemasKnowEveryCheck(t *testing.T) {
 		}
 		settings := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["preflight"]
 		for _, key := range []string{"checks", "waivers"} {
-			for _, name := range preflight.Names() {
+			for _, name := range preflight.Names(checks.All()...) {
 				if !slices.ContainsFunc(settings.Properties[key].XValidations, func(v apiextensionsv1.ValidationRule) bool { return strings.Contains(v.Rule, "'"+name+"'") }) {
 					t.Errorf("%s refuses the check %s in %s: run make generate", crd.Name, name, key)
 				}

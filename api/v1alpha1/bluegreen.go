@@ -5,7 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 const (
@@ -89,29 +88,18 @@ const ReasonFinalSoak Reason = "FinalSoak"
 // InCloud returns the cloud's name for the pool.
 func (p *PoolStatus) InCloud() string { return cmp.Or(p.CloudName, p.Name) }
 
-// Replacement returns the record of a rollout that is replacing its pool, or nil.
-func (r *NodeRollout) Replacement() *BlueGreenStatus {
+// BlueGreen returns the record of a rollout that is replacing its pool, or nil.
+func (r *NodeRollout) BlueGreen() *BlueGreenStatus {
 	if len(r.Status.Pools) == 0 {
 		return nil
 	}
 	return r.Status.Pools[0].BlueGreen
 }
 
-// CloudDrains reports whether the cloud's own upgrade does the draining, as far as is known yet.
-func (r *NodeRollout) CloudDrains() bool {
-	return r.Spec.UpgradesPool() && r.Spec.Strategy.BlueGreen == nil && r.Replacement() == nil
-}
-
-// NamesImage reports whether the rollout needs a route, and not just the cloud's upgrade to the latest image.
-func (s *NodeRolloutSpec) NamesImage() bool {
-	return s.Action == ActionUpgradeImage && (s.Image != "" || s.Strategy.BlueGreen != nil)
-}
-
-// AsReplace returns the Replace that moves pods and uses quota as a blue/green rollout does.
-func (s NodeRolloutSpec) AsReplace() NodeRolloutSpec {
-	if s.Action = ActionReplace; !s.Strategy.Surges() {
-		s.Strategy.MaxSurge = new(intstr.FromString(DefaultBlueGreenStep))
+// Route returns how the rollout's pool reaches its image. It is empty until the rollout starts.
+func (r *NodeRollout) Route() ImageRoute {
+	if len(r.Status.Pools) == 0 {
+		return ""
 	}
-	s.Strategy.MinSurge = nil
-	return s
+	return r.Status.Pools[0].Route
 }

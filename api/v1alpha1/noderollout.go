@@ -298,21 +298,3 @@ type DrainSettings struct {
 	// +optional
 	TerminatingTimeout Duration `json:"terminatingTimeout,omitempty"`
 }
-
-// UsesAgent reports whether the rollout needs an agent on each node.
-func (s *NodeRolloutSpec) UsesAgent() bool {
-	return s.Action == ActionPatch || s.Action == ActionRestart && s.Via != ViaScaleSet
-}
-
-// Reboots reports whether the rollout may reboot nodes, which then come back.
-func (s *NodeRolloutSpec) Reboots() bool {
-	return s.Action == ActionRestart || s.Action == ActionPatch && s.Patch.Reboots()
-}
-
-// ChangesPools reports whether the rollout adds, removes or reimages machines.
-func (s *NodeRolloutSpec) ChangesPools() bool {
-	return s.Action == ActionReplace || s.Action == ActionUpgradeImage || s.Reboots() && s.Strategy.Surges()
-}
-
-// UsesCloud reports whether the rollout needs the cloud's API.
-func (s *NodeRolloutSpec) UsesCloud() bool { return s.ChangesPools() || s.Via == ViaScaleSet }

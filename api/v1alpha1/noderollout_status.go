@@ -59,6 +59,9 @@ const (
 	ReasonSuspended        Reason = "Suspended"
 )
 
+// ReasonSlotsHeld is the wait of a node whose pool has used up maxUnavailable on nodes that wait for pods to finish.
+const ReasonSlotsHeld Reason = "SlotsHeld"
+
 // What a node in flight waits for.
 const (
 	ReasonLoadBalancer    Reason = "LoadBalancer"

@@ -1,6 +1,11 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // PoolStatus is a rollout's record of one cloud pool. One rollout at a time changes a pool.
 type PoolStatus struct {
@@ -158,4 +163,19 @@ type CloudRetry struct {
 	Message  string      `json:"message"`
 	Attempt  int32       `json:"attempt"`
 	NextTime metav1.Time `json:"nextTime"`
+}
+
+// Delays reports whether an operation of a kind must still wait for its next attempt. r may be nil.
+func (r *CloudRetry) Delays(kind OperationKind, now time.Time) bool {
+	return r != nil && r.Operation == kind && now.Before(r.NextTime.Time)
+}
+
+// Release records that the rollout has done with the pool.
+func (p *PoolStatus) Release() { p.Released, p.Operation, p.Retry = true, nil, nil }
+
+// Leave adds to what the rollout could not put back.
+func (p *PoolStatus) Leave(unrestored string) {
+	if !strings.Contains(p.Unrestored, unrestored) {
+		p.Unrestored = strings.TrimPrefix(p.Unrestored+"; "+unrestored, "; ")
+	}
 }

@@ -38,3 +38,6 @@ const (
 	ReasonNoScaleSets      Reason = "NoScaleSets"
 	ReasonScaleSetIsShared Reason = "ScaleSetIsShared"
 )
+
+// RouteReimage gives a scale set's model the image, and then each machine, after nodemolt's own drain.
+const RouteReimage ImageRoute = "Reimage"

@@ -2,7 +2,9 @@ package v1alpha1
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
+	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -74,9 +76,9 @@ type Pause struct {
 	// NextWindow is the next opening in which work can go on.
 	// +optional
 	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
-	// GivesBack is set if nodes that are draining are given back. Otherwise they finish.
+	// CancelsDrains is set if nodes that are draining are given back. Otherwise they finish.
 	// +optional
-	GivesBack bool `json:"givesBack,omitempty"`
+	CancelsDrains bool `json:"givesBack,omitempty"`
 	// ReleasesPools is set from when the rollout begins to return its surge until it has claimed its pools again.
 	// +optional
 	ReleasesPools bool `json:"releasesPools,omitempty"`
@@ -85,9 +87,9 @@ type Pause struct {
 // Paused reports whether the rollout may start no node, for any reason.
 func (r *NodeRollout) Paused() bool { return r.Spec.Suspend || r.Status.Pause != nil }
 
-// GivesBack reports whether the rollout is paused so that it gives back the nodes that are draining.
-func (r *NodeRollout) GivesBack() bool {
-	return r.Spec.Suspend || r.Status.Pause != nil && r.Status.Pause.GivesBack
+// CancelsDrains reports whether the rollout is paused so that it gives back the nodes that are draining.
+func (r *NodeRollout) CancelsDrains() bool {
+	return r.Spec.Suspend || r.Status.Pause != nil && r.Status.Pause.CancelsDrains
 }
 
 // CheckURL does not quote the URL, which may hold a password.
@@ -95,6 +97,28 @@ func (g *PrometheusGate) CheckURL() error {
 	server, err := url.Parse(g.URL)
 	if err != nil || server.Host == "" || server.User != nil || server.RawQuery != "" || server.Scheme != "http" && server.Scheme != "https" {
 		return errors.New("health.prometheus.url must be a well-formed URL like http://prometheus.monitoring:9090, with no password and no query")
+	}
+	return nil
+}
+
+// Validate finds the faults that the schema lets through. g may be nil.
+func (g *PrometheusGate) Validate() error {
+	if g == nil {
+		return nil
+	}
+	if err := g.CheckURL(); err != nil {
+		return err
+	}
+	if _, err := regexp.Compile(g.Alerts); err != nil {
+		return fmt.Errorf("health.prometheus.alerts: %w", err)
+	}
+	if _, err := regexp.Compile(g.IgnoreAlerts); err != nil {
+		return fmt.Errorf("health.prometheus.ignoreAlerts: %w", err)
+	}
+	for i := range g.Also {
+		if err := g.Also[i].Validate(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

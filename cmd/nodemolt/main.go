@@ -1,4 +1,4 @@
-// Command nodemolt is the command line, the kubectl plugin and the operator.
+// Command nodemolt is the command line and the kubectl plugin.
 package main
 
 import (

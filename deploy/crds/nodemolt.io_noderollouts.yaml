@@ -1278,8 +1278,8 @@ spec:
                   or the cluster's switch holds the rollout.
                 properties:
                   givesBack:
-                    description: GivesBack is set if nodes that are draining are given
-                      back. Otherwise they finish.
+                    description: CancelsDrains is set if nodes that are draining are
+                      given back. Otherwise they finish.
                     type: boolean
                   message:
                     type: string

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps
@@ -148,7 +149,7 @@ func tightenSelector(s *schema) {
 
 // tightenCheckNames refuses a name that no check has, since its setting would be dropped without a word.
 func tightenCheckNames(s *schema) {
-	names := preflight.Names()
+	names := preflight.Names(checks.All()...)
 	known := func(name string) string {
 		return "(" + name + " in ['" + strings.Join(names, "', '") + "'] || " + name + ".startsWith('" + preflight.CustomPrefix + "'))"
 	}

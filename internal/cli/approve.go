@@ -71,5 +71,5 @@ func (c *connection) pickUnapproved(ctx context.Context, args []string) (*v1alph
 }
 
 func keepsOldPool(r *v1alpha1.NodeRollout) bool {
-	return r.Replacement() != nil && r.Replacement().Phase == v1alpha1.BlueGreenSoaking && r.Status.Outcome == nil
+	return r.BlueGreen() != nil && r.BlueGreen().Phase == v1alpha1.BlueGreenSoaking && r.Status.Outcome == nil
 }

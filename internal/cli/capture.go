@@ -11,16 +11,17 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
 type captureFlags struct {
 	format, poolLabel string
-	azure             azureflags.Flags
+	azure             azure.Flags
 }
 
 func (a *app) captureCommand() *cobra.Command {
@@ -60,7 +61,7 @@ func (a *app) capture(ctx context.Context, f *captureFlags, path string) error {
 	}
 	capture, err := load.NewCapture(ctx, c.config, f.poolLabel)
 	if err == nil {
-		capture.Cloud = f.azure.Connector().Inspect(ctx, capture.ProviderIDs())
+		capture.Cloud = f.azure.New().Inspect(ctx, capture.Cluster.ProviderIDs())
 	}
 	if err = interruptedOr(ctx, err); err != nil {
 		return err
@@ -81,16 +82,16 @@ func (a *app) capture(ctx context.Context, f *captureFlags, path string) error {
 		return fmt.Errorf("cannot save the capture to %s: %w", path, err)
 	}
 	a.warnOfGaps(capture.Result)
-	a.notef("Saved %s and %s to %s.", phrase.Count(len(capture.Fleet.Nodes), "node"), phrase.Count(len(capture.Fleet.Pods), "pod"), phrase.Line(path))
-	if len(capture.Fleet.Gaps) > 0 {
+	a.notef("Saved %s and %s to %s.", phrase.Count(len(capture.Cluster.Nodes), "node"), phrase.Count(len(capture.Cluster.Pods), "pod"), phrase.Line(path))
+	if len(capture.Cluster.Gaps) > 0 {
 		return exitWith(exitUnknown)
 	}
 	return nil
 }
 
 func (a *app) warnOfGaps(r *load.Result) {
-	for _, kind := range slices.Sorted(maps.Keys(r.Fleet.Gaps)) {
-		a.warnf("%s. %s", r.Fleet.Gaps[kind].Reason, r.Fleet.Gaps[kind].Fix)
+	for _, kind := range slices.Sorted(maps.Keys(r.Cluster.Gaps)) {
+		a.warnf("%s. %s", r.Cluster.Gaps[kind].Reason, r.Cluster.Gaps[kind].Fix)
 	}
 	for _, gap := range r.APIs.Gaps {
 		if !gap.OnlyIfRemoved {

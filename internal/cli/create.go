@@ -20,6 +20,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
@@ -168,7 +169,7 @@ func (r *creation) resolve(ctx context.Context, c *connection, target *v1alpha1.
 	if leftOut := snapshot.LeftOut(*target); leftOut != "" {
 		r.notef("Leaving out %s.", leftOut)
 	}
-	if workable := node.Workable(r.action, nodes); len(workable) == 0 {
+	if workable := node.Workable(action.Action{Patches: r.action == v1alpha1.ActionPatch}, nodes); len(workable) == 0 {
 		return nil, errors.New("the nodes run Windows, which nodemolt cannot patch: upgrade their image")
 	} else if len(workable) < len(nodes) {
 		r.warnf("leaving %s alone, which only a new image updates", phrase.Count(len(nodes)-len(workable), "Windows node"))
@@ -267,7 +268,7 @@ func (r *creation) prepare(ctx context.Context, c *connection, rollout *v1alpha1
 	if err != nil {
 		return err
 	}
-	if spec.UsesAgent() {
+	if action.Of(&v1alpha1.NodeRollout{Spec: spec}).NeedsAgent() {
 		proceed := found.Inherit(rollout).Apply(spec).Preflight.WhenBlocked == v1alpha1.BlockedProceed
 		if err := r.awaitAgents(ctx, c, nodes, skew, proceed); err != nil {
 			return err

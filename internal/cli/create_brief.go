@@ -15,6 +15,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 	"github.com/nodemolt/nodemolt/internal/rollout/window"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
@@ -30,13 +31,13 @@ func (r *creation) checksFirst(rollout *v1alpha1.NodeRollout) bool {
 func (r *creation) survey(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout) (*load.Result, error) {
 	opts := load.Options{PoolLabel: r.flags.poolLabel}
 	if !r.checksFirst(rollout) {
-		opts.Kinds = []cluster.Kind{cluster.Nodes, load.PolicyKind}
+		opts.Kinds = []cluster.Kind{cluster.Nodes, cluster.Policies}
 	}
 	found, err := load.Cluster(ctx, c.config, opts)
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
-	if slices.ContainsFunc(found.ProviderIDs(), provider.OnAzure) {
+	if slices.ContainsFunc(found.Cluster.ProviderIDs(), provider.OnAzure) {
 		// The user may have no login there.
 		found.Cloud = provider.Unreachable(errors.New("the controller checks Azure"), "")
 	}
@@ -62,8 +63,8 @@ func (r *creation) brief(found *load.Result, rollout *v1alpha1.NodeRollout) erro
 	if err != nil {
 		return err
 	}
-	r.showFindings(preflight.Run(facts).Findings)
-	if len(found.Fleet.Gaps) > 0 {
+	r.showFindings(preflight.Run(facts, checks.All()...).Findings)
+	if len(found.Cluster.Gaps) > 0 {
 		r.warnf("you cannot read all that pre-flight needs, so it may warn of more: see what is missing with %s", r.commandLine("preflight"))
 	}
 	return nil
@@ -128,7 +129,7 @@ func (r *creation) withWarnings(ctx context.Context, c *connection, rollout *v1a
 			return nil
 		}
 		// The view shows blockers by itself.
-		return slices.DeleteFunc(report.Findings, preflight.Holds)
+		return slices.DeleteFunc(report.Findings, preflight.Blocks)
 	}}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,14 +14,13 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/install/doctor"
 	"github.com/nodemolt/nodemolt/internal/version"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
 	var format string
-	var azure azureflags.Flags
+	var azure azure.Flags
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and say how to fix it",
@@ -36,7 +37,7 @@ The exit status is 0 for Pass or Warn, 1 for Block, and 2 for Unknown or bad usa
 	return cmd
 }
 
-func (a *app) doctor(ctx context.Context, azure *azureflags.Flags, format string) error {
+func (a *app) doctor(ctx context.Context, azure *azure.Flags, format string) error {
 	if err := azure.Validate(); err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (a *app) doctor(ctx context.Context, azure *azureflags.Flags, format string
 	return nil
 }
 
-func (a *app) examine(ctx context.Context, c *connection, azure *azureflags.Flags) *doctor.Facts {
+func (a *app) examine(ctx context.Context, c *connection, azure *azure.Flags) *doctor.Facts {
 	f := &doctor.Facts{Version: version.String(), ServerVersion: c.serverVersion}
 	missing, different, err := deploy.CompareCRDs(ctx, c)
 	f.CRDs = doctor.Read(doctor.CRDs{Missing: missing, Different: different}, c.explainAny(err, "get", "the CRDs"))
@@ -93,7 +94,7 @@ func (a *app) examine(ctx context.Context, c *connection, azure *azureflags.Flag
 	for i := range f.Nodes.Value {
 		providerIDs = append(providerIDs, f.Nodes.Value[i].Spec.ProviderID)
 	}
-	f.Azure = azure.Connector().Inspect(ctx, providerIDs)
+	f.Azure = azure.New().Inspect(ctx, providerIDs)
 	return f
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func parseImageID(text string) (string, error) {
-	if v1alpha1.ForScaleSet(text) {
+	if image.IsReference(text) {
 		reference, err := image.ParseReference(strings.TrimSpace(text))
 		return reference.String(), err
 	}
@@ -60,7 +60,7 @@ func (b *blueGreenFlags) apply(f *specFlags) error {
 		return nil
 	case f.given.Strategy.MinSurge != nil:
 		return errors.New("blue/green replaces a pool in fixed steps: leave out --min-surge")
-	case v1alpha1.ForScaleSet(f.given.Image):
+	case image.IsReference(f.given.Image):
 		return errors.New("blue/green needs AKS, and --image names the image of a self-managed scale set: leave out --blue-green")
 	}
 	f.given.Strategy.BlueGreen = &b.settings
@@ -73,7 +73,7 @@ func addImageFlags(cmd *cobra.Command, f *specFlags) {
 	addImageFlag(cmd, f)
 	check := cmd.PreRunE
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := cmp.Or(checkRouteFlags(f), check(cmd, args)); err != nil || v1alpha1.ForScaleSet(f.given.Image) {
+		if err := cmp.Or(checkRouteFlags(f), check(cmd, args)); err != nil || image.IsReference(f.given.Image) {
 			return err
 		}
 		return checkForAKS()

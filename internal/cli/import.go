@@ -8,22 +8,22 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/install/migrate"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
 type importOptions struct {
 	files  []string
 	format string
-	azure  azureflags.Flags
+	azure  azure.Flags
 }
 
 func (a *app) importCommand() *cobra.Command {
@@ -162,11 +162,9 @@ func (a *app) importAKS(ctx context.Context, o *importOptions) (*migrate.Result,
 			ids = append(ids, n.Spec.ProviderID)
 		}
 	}
-	cloud, err := o.azure.Connector()(ctx, ids)
-	if keeper, isAKS := cloud.(provider.ChannelKeeper); isAKS {
-		all, err = keeper.Settings(ctx)
-	} else if err == nil {
-		err = errors.New("the cluster is not one of AKS")
+	managed, err := o.azure.New().FindAKS(ctx, ids)
+	if err == nil {
+		all, err = managed.Settings(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read AKS: %w (or give what az prints, with -f)", err)

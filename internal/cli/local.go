@@ -7,24 +7,24 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 
 // localFlags run the controller in this process, for the day when none runs in the cluster.
 type localFlags struct {
 	on    bool
-	azure azureflags.Flags
+	azure azure.Flags
 	// azureSet holds the flags that mean nothing without --local.
 	azureSet pflag.FlagSet
 }
@@ -48,7 +48,7 @@ func (l *localFlags) validate() (err error) {
 // runLocal creates the rollout, or takes up the unfinished one of its name, and carries it out.
 func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, nodes []string) error {
 	r.local.azure.Getenv = r.Getenv
-	connect := r.local.azure.Connector()
+	cloud := r.local.azure.New()
 	all, err := c.rollouts(ctx)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha
 			others = append(others, other)
 		}
 	}
-	needs, err := r.localNeeds(ctx, c, rollout, connect)
+	needs, err := r.localNeeds(ctx, c, rollout, cloud)
 	if err != nil {
 		return err
 	}
@@ -95,11 +95,11 @@ func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha
 			return err
 		}
 	}
-	return r.lead(ctx, c, rollout, connect)
+	return r.lead(ctx, c, rollout, cloud)
 }
 
 // localNeeds returns all that keeps the rollout from being carried out here.
-func (r *creation) localNeeds(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, connect provider.Connector) ([]need, error) {
+func (r *creation) localNeeds(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, cloud *azure.Cloud) ([]need, error) {
 	var needs []need
 	running, _, err := c.controllerRunning(ctx)
 	if err != nil {
@@ -120,7 +120,7 @@ func (r *creation) localNeeds(ctx context.Context, c *connection, rollout *v1alp
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
-	found.Cloud = connect.Inspect(ctx, found.ProviderIDs())
+	found.Cloud = cloud.Inspect(ctx, found.Cluster.ProviderIDs())
 	facts, err := found.Facts(rollout.Spec)
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func describeNeeds(needs []need) string {
 }
 
 // lead runs the controller until the rollout ends. It gives the Lease up before it returns.
-func (r *creation) lead(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, connect provider.Connector) error {
+func (r *creation) lead(ctx context.Context, c *connection, rollout *v1alpha1.NodeRollout, cloud *azure.Cloud) error {
 	var engine sync.WaitGroup
 	defer engine.Wait()
 	leading, stop := context.WithCancelCause(ctx)
@@ -159,7 +159,7 @@ func (r *creation) lead(ctx context.Context, c *connection, rollout *v1alpha1.No
 		defer cancel()
 	}
 	engine.Go(func() {
-		if err := controller.Run(leading, c.config, controller.Options{PoolLabel: r.flags.poolLabel, Connect: connect}); err != nil {
+		if err := controller.Run(leading, c.config, controller.Options{PoolLabel: r.flags.poolLabel, Azure: cloud, OnlyRollouts: true}); err != nil {
 			stop(fmt.Errorf("the controller that ran here has stopped: %w", err))
 		}
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
@@ -70,7 +71,7 @@ func someNodes(nodes []*cluster.Node) string {
 }
 
 func (f *overrideFinder) hasAgent(n *cluster.Node) bool {
-	return f.Fleet.States[n.Name].Reporting(f.Now)
+	return f.Cluster.States[n.Name].Reporting(f.Now)
 }
 
 // gates finds what pauses every rollout, such as the lock of a kured that has died with its node.
@@ -85,8 +86,8 @@ func (f *overrideFinder) gates() {
 			}
 		}
 	}
-	run := node.Load(f.Fleet, &v1alpha1.NodeRollout{Spec: spec})
-	if pause := run.Gate(nil, func() node.Wait { return node.Wait{} }, f.Now); pause != nil {
+	run := node.Load(f.Cluster, &v1alpha1.NodeRollout{Spec: spec})
+	if pause := run.NextPause(nil, func() node.Wait { return node.Wait{} }, f.Now); pause != nil {
 		f.add(pause.Message)
 	}
 }
@@ -94,7 +95,7 @@ func (f *overrideFinder) gates() {
 func (f *overrideFinder) agents() {
 	silent := f.targets(func(n *cluster.Node) bool { return !f.hasAgent(n) })
 	switch {
-	case !f.Spec.UsesAgent() || len(silent) == 0:
+	case f.Spec.Via == v1alpha1.ViaScaleSet || len(silent) == 0:
 	case f.Spec.Preflight.WhenBlocked == v1alpha1.BlockedProceed && len(silent) < len(f.Targets):
 	case len(f.targets(func(n *cluster.Node) bool { return !provider.OnAzure(n.ProviderID) })) > 0:
 		f.add("no agent reports from " + someNodes(silent) + ", and only nodes on Azure can be restarted without one: run nodemolt-agent there")
@@ -110,7 +111,7 @@ func (f *overrideFinder) moving(n *cluster.Node) []*cluster.Pod {
 
 // budgets does not count on pods turning Ready, since it is the restart that is to cure them.
 func (f *overrideFinder) budgets() {
-	judge, hooks, obstacles := pdb.NewJudge(f.Fleet), f.deadWebhooks(), map[string]bool{}
+	judge, hooks, obstacles := pdb.NewJudge(f.Cluster), f.deadWebhooks(), map[string]bool{}
 	for _, n := range f.Targets {
 		for _, p := range f.moving(n) {
 			if verdict, _ := judge.Verdict(p); verdict != pdb.Evictable && verdict != pdb.ExpectedToRelease {
@@ -119,7 +120,7 @@ func (f *overrideFinder) budgets() {
 				}
 			}
 			for _, hook := range hooks {
-				if pdb.Receives(f.Fleet, hook, p, "pods/eviction") {
+				if pdb.Receives(f.Cluster, hook, p, "pods/eviction") {
 					obstacles["the dead webhook "+hook.Name] = true
 				}
 			}
@@ -145,10 +146,10 @@ func (f *overrideFinder) budgets() {
 }
 
 func (f *overrideFinder) deadWebhooks() (dead []cluster.Webhook) {
-	for _, hooks := range f.Fleet.Webhooks {
+	for _, hooks := range f.Cluster.Webhooks {
 		for _, hook := range hooks {
-			_, exists := f.Fleet.Services[hook.Service]
-			backends, known := f.Fleet.Backends(hook.Service)
+			_, exists := f.Cluster.Services[hook.Service]
+			backends, known := f.Cluster.Backends(hook.Service)
 			if hook.FailsClosed && hook.Service != (cluster.Key{}) && len(backends) == 0 && (known || !exists) {
 				dead = append(dead, hook)
 			}
@@ -172,7 +173,7 @@ func (f *overrideFinder) room() {
 	if f.Spec.Strategy.IgnorePlacement || f.Spec.Strategy.Surges() {
 		return
 	}
-	session := placement.New(f.Fleet)
+	session := placement.New(f.Cluster)
 	for _, n := range f.targets(func(n *cluster.Node) bool { return n.Ready }) {
 		for _, stuck := range session.Try(n, slices.DeleteFunc(f.moving(n), (*cluster.Pod).Bare)).Stuck {
 			if !stuck.CanReturn || n.Cordoned {
@@ -191,8 +192,8 @@ func (f *overrideFinder) slots() {
 	for _, n := range f.Targets {
 		isTarget[n.Name] = true
 	}
-	for _, n := range f.Fleet.AllNodes() {
-		if n.Pool == "" && !isTarget[n.Name] || node.Drained(n, f.Fleet.States[n.Name]) {
+	for _, n := range f.Cluster.AllNodes() {
+		if n.Pool == "" && !isTarget[n.Name] || node.Drained(n, f.Cluster.States[n.Name]) {
 			continue
 		}
 		c := pools[n.Pool]
@@ -217,9 +218,9 @@ func (f *overrideFinder) slots() {
 
 func (f *overrideFinder) findings() {
 	told := map[string]bool{}
-	for _, finding := range preflight.Run(&f.Facts).Findings {
+	for _, finding := range preflight.Run(&f.Facts, checks.All()...).Findings {
 		passedOver := len(finding.Nodes) > 0 && f.Spec.Preflight.WhenBlocked == v1alpha1.BlockedProceed
-		if !preflight.Holds(finding) || passedOver || told[finding.Check] {
+		if !preflight.Blocks(finding) || passedOver || told[finding.Check] {
 			continue
 		}
 		told[finding.Check] = true
@@ -236,7 +237,7 @@ func (f *overrideFinder) findings() {
 }
 
 func (f *overrideFinder) userChecks(checks []v1alpha1.PreflightCheck) {
-	if slices.ContainsFunc(f.Fleet.AllNodes(), func(n *cluster.Node) bool { return n.Available() && f.hasAgent(n) }) {
+	if slices.ContainsFunc(f.Cluster.AllNodes(), func(n *cluster.Node) bool { return n.Available() && f.hasAgent(n) }) {
 		return
 	}
 	for i := range checks {

@@ -71,7 +71,7 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 		"Azure is locked down": {objects: objects{node("a")}, cloud: &provider.Facts{Cluster: provider.Cluster{LockedDown: true}}, want: "--via scale-set !"},
 	} {
 		c.spec.Action, c.spec.NodeNames = v1alpha1.ActionRestart, []string{"a"}
-		facts, err := (&load.Result{Time: clustertest.Now(), Fleet: clustertest.Snapshot(c.objects...), Cloud: c.cloud}).Facts(c.spec)
+		facts, err := (&load.Result{Time: clustertest.Now(), Cluster: clustertest.Snapshot(c.objects...), Cloud: c.cloud}).Facts(c.spec)
 		if err != nil {
 			t.Fatal(err)
 		}

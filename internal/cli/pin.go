@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +25,6 @@ import (
 	"github.com/nodemolt/nodemolt/internal/policy"
 	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
-	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 type pinOptions struct {
@@ -123,7 +124,7 @@ func (p *imagePool) add(n *cluster.Node, claim policy.Claim) error {
 // refusal finds at once what the controller would refuse, as far as the catalog tells.
 func (p *imagePool) refusal(wish v1alpha1.ImagePolicy) error {
 	if p.selfManaged() {
-		if refusal := poolplan.ReimageRefusal(&v1alpha1.NodeRolloutSpec{Image: wish.Pin, SnapshotID: wish.SnapshotID}, p.name); refusal != nil {
+		if refusal := azure.RefuseForScaleSet(&provider.Template{Image: wish.Pin, SnapshotID: wish.SnapshotID}, p.name); refusal != nil {
 			return failedf("pool %s is a self-managed scale set: %s", p.name, refusal.Message)
 		}
 		return nil

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -97,7 +99,7 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	if way != nil && way.Refusal != "" {
 		return failedf("%s", phrase.Line(way.Refusal))
 	}
-	s, rollout, needed := found.Fleet, &v1alpha1.NodeRollout{Spec: way.Shape(spec)}, []cluster.Kind{cluster.Nodes, cluster.Pods}
+	s, rollout, needed := found.Cluster, &v1alpha1.NodeRollout{Spec: spec}, []cluster.Kind{cluster.Nodes, cluster.Pods}
 	if len(args) > 0 {
 		needed = append(needed, cluster.Rollouts, cluster.States)
 	}
@@ -118,6 +120,9 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	rollout.Spec = inherited.Apply(rollout.Spec)
 	opts := r.times
 	opts.Now, opts.ControllerNode, opts.Headroom = found.Time, found.ControllerNode(), found.Autoscaler.Headroom
+	if opts.Route = cmp.Or(rollout.Route(), azure.RouteByName(rollout.Spec.Image)); way != nil {
+		opts.Route = way.Kind
+	}
 	f, err := interruptibly(ctx, func() (*forecast.Forecast, error) { return forecast.Run(s, rollout, opts) })
 	if err != nil {
 		return err

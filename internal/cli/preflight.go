@@ -15,6 +15,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/preflight/apilifecycle"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 	"github.com/nodemolt/nodemolt/internal/view"
 	"github.com/nodemolt/nodemolt/internal/view/ci"
 	"github.com/nodemolt/nodemolt/internal/view/web"
@@ -125,7 +126,7 @@ func (r *preflightRequest) validate() error {
 	if r.source.from == "-" && slices.Contains(r.files, "-") {
 		return errors.New("--from and -f cannot both read stdin: save one of them to a file")
 	}
-	return preflight.CheckNames(r.spec.Preflight)
+	return preflight.CheckNames(r.spec.Preflight, checks.All()...)
 }
 
 // runPreflight gathers the facts and runs the checks. It prints no result.
@@ -141,12 +142,12 @@ func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (ci.Result,
 			return result, err
 		}
 		way := foreseeRoute(ctx, &r.source, cluster, &r.spec)
-		if facts, err = cluster.Facts(way.Shape(r.spec)); err != nil {
+		if facts, err = cluster.Facts(r.spec); err != nil {
 			return result, err
 		}
 		facts.Route = way
 		result.Scope = []string{ci.NodeScope(facts.Targets)}
-		inherited := cluster.Inherit(&v1alpha1.NodeRollout{Spec: way.Shape(r.spec)})
+		inherited := cluster.Inherit(&v1alpha1.NodeRollout{Spec: r.spec})
 		result.Notes = slices.Concat(view.Inherited(inherited.Summary), blackoutNotes(facts.Spec, cluster.Time), cluster.Notes, preflight.LeftOut(facts))
 	}
 	if len(r.files) > 0 {
@@ -156,7 +157,7 @@ func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (ci.Result,
 		}
 		result.Scope = append(result.Scope, phrase.Count(read.Objects, "object")+" in "+phrase.Count(read.Files, "file"))
 	}
-	if facts.Fleet != nil && r.source.from == "" {
+	if facts.Cluster != nil && r.source.from == "" {
 		notes, err := a.userChecks(ctx, facts, r.runChecks)
 		if err != nil {
 			return result, err
@@ -164,14 +165,14 @@ func (a *app) runPreflight(ctx context.Context, r *preflightRequest) (ci.Result,
 		result.Notes = append(result.Notes, notes...)
 	}
 	facts.APIs.Target = r.version
-	result.Report, result.Notes = preflight.Run(facts), append(result.Notes, releaseNote(facts))
+	result.Report, result.Notes = preflight.Run(facts, checks.All()...), append(result.Notes, releaseNote(facts))
 	return result, nil
 }
 
 func releaseNote(facts *preflight.Facts) string {
 	release, how := facts.Release()
 	note := fmt.Sprintf("APIs were checked against %s, %s.", release, how)
-	if facts.APIs.Target == 0 && facts.Fleet != nil {
+	if facts.APIs.Target == 0 && facts.Cluster != nil {
 		note += " For Helm releases and the rest, give --target-version."
 	}
 	return note

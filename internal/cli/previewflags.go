@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
@@ -66,19 +68,19 @@ func (p *previewFlags) rollout() (v1alpha1.NodeRolloutSpec, error) {
 		return p.given, err
 	}
 	spec, err := p.spec(action)
-	if err == nil && spec.NamesImage() && spec.Pool == "" {
+	if err == nil && provider.TemplateOf(&spec).NeedsRoute() && spec.Pool == "" {
 		err = errors.New("an image is for a whole pool: give --pool")
 	}
 	return spec, err
 }
 
 // foreseeRoute returns nil for a rollout that needs no route to its image.
-func foreseeRoute(ctx context.Context, source *sourceFlags, cluster *load.Result, spec *v1alpha1.NodeRolloutSpec) *preflight.Route {
-	var connect provider.Connector
-	if source.from == "" {
-		connect = source.azure.Connector()
+func foreseeRoute(ctx context.Context, source *sourceFlags, found *load.Result, spec *v1alpha1.NodeRolloutSpec) *preflight.Route {
+	way := found.ForeseeRoute(ctx, source.connect, spec)
+	if way != nil && way.Kind == "" {
+		way.Kind = azure.RouteByName(spec.Image)
 	}
-	return cluster.ForeseeRoute(ctx, connect, spec)
+	return way
 }
 
 // routeNotes say what a forecast of an upgrade rests on, and what it leaves out.
@@ -90,8 +92,8 @@ func routeNotes(way *preflight.Route, spec *v1alpha1.NodeRolloutSpec) (notes []s
 	default:
 		notes = append(notes, "T"+strings.TrimPrefix(way.String(), "t")+".")
 	}
-	switch settings := spec.Strategy.BlueGreen; {
-	case settings == nil:
+	switch settings := cmp.Or(spec.Strategy.BlueGreen, &v1alpha1.BlueGreen{}); {
+	case spec.Strategy.BlueGreen == nil && (way == nil || way.Kind != v1alpha1.RouteNewPool):
 	case settings.KeepOldPool:
 		notes = append(notes, "The emptied pool is then kept until nodemolt approve.")
 	default:

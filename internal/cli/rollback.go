@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -10,7 +13,6 @@ import (
 	"github.com/nodemolt/nodemolt/internal/image"
 	"github.com/nodemolt/nodemolt/internal/image/catalog"
 	"github.com/nodemolt/nodemolt/internal/phrase"
-	"github.com/nodemolt/nodemolt/internal/rollout/poolplan"
 )
 
 // rollback is an upgrade whose image is looked up, and which holds the pool's policies.
@@ -66,7 +68,7 @@ func (r *rollback) findModel(all []*v1alpha1.NodeRollout, spec *v1alpha1.NodeRol
 	if spec.Image = catalog.PreviousModel(all, spec.Pool); spec.Image == "" {
 		return failedf("no rollout shows an earlier image of scale set %s: give its exact version to %s upgrade --image", spec.Pool, r.name)
 	}
-	if refusal := poolplan.ReimageRefusal(spec, spec.Pool); refusal != nil {
+	if refusal := azure.RefuseForScaleSet(provider.TemplateOf(spec), spec.Pool); refusal != nil {
 		return failedf("cannot roll scale set %s back: %s", spec.Pool, refusal.Message)
 	}
 	r.notef("%s", phrase.Line("Pool "+spec.Pool+" goes back to "+spec.Image+"."))

@@ -5,16 +5,20 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
 )
 
 // sourceFlags say where a command that only reads gets its cluster from.
 type sourceFlags struct {
 	from  string
-	azure azureflags.Flags
+	azure azure.Flags
+	// cloud is set once a live cluster has been read.
+	cloud *azure.Cloud
 }
 
 // addSourceFlags adds --from and the flags for Azure.
@@ -47,7 +51,8 @@ func (a *app) load(ctx context.Context, f *sourceFlags, opts load.Options) (*loa
 	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
-	result.Cloud = f.azure.Connector().Inspect(ctx, result.ProviderIDs())
+	f.cloud = f.azure.New()
+	result.Cloud = f.cloud.Inspect(ctx, result.Cluster.ProviderIDs())
 	return result, interruptedOr(ctx, nil)
 }
 
@@ -57,4 +62,11 @@ func interruptedOr(ctx context.Context, err error) error {
 		return errors.New("interrupted before the cluster was read")
 	}
 	return err
+}
+
+func (f *sourceFlags) connect(ctx context.Context, providerIDs []string) (provider.Provider, error) {
+	if f.cloud == nil {
+		return nil, errors.New("a dump does not hold the images that Azure offers")
+	}
+	return f.cloud.Connect(ctx, providerIDs)
 }

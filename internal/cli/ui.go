@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
+
 	"github.com/spf13/cobra"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/image"
@@ -29,7 +32,7 @@ type uiOptions struct {
 	web.Options
 	rebootTime time.Duration
 	mirror     string
-	azure      azureflags.Flags
+	azure      azure.Flags
 }
 
 func (a *app) uiCommand() *cobra.Command {
@@ -72,29 +75,29 @@ func (a *app) serveUI(ctx context.Context, o *uiOptions) error {
 		return err
 	}
 	var (
-		connect   = o.azure.Connector()
+		connect   = o.azure.New()
 		cloud     *provider.Facts
 		inspected time.Time
 	)
-	o.Client, o.Context = c.WithWatch, c.context
+	o.Client, o.Context, o.ProviderChecks = c.WithWatch, c.context, checks.All()
 	o.Load = func(ctx context.Context) (*load.Result, error) {
-		cluster, err := load.Cluster(ctx, c.config, load.Options{PoolLabel: o.PoolLabel})
+		found, err := load.Cluster(ctx, c.config, load.Options{PoolLabel: o.PoolLabel})
 		if err != nil {
 			return nil, err
 		}
 		if time.Since(inspected) > cloudFactsLast {
-			cloud, inspected = connect.Inspect(ctx, cluster.ProviderIDs()), time.Now()
+			cloud, inspected = connect.Inspect(ctx, found.Cluster.ProviderIDs()), time.Now()
 		}
-		cluster.Cloud = cloud
-		return cluster, nil
+		found.Cloud = cloud
+		return found, nil
 	}
 	o.Forecast = func(found *load.Result, r *v1alpha1.NodeRollout) (*forecast.Forecast, error) {
-		if gaps := describeGaps(found.Fleet, append(kindsThatShapeAPlan(found.Fleet), cluster.Nodes, cluster.Pods, cluster.States)); len(gaps) > 0 {
+		if gaps := describeGaps(found.Cluster, append(kindsThatShapeAPlan(found.Cluster), cluster.Nodes, cluster.Pods, cluster.States)); len(gaps) > 0 {
 			return nil, errors.New(gaps[0])
 		}
-		return forecast.Run(found.Fleet, r, forecast.Options{
+		return forecast.Run(found.Cluster, r, forecast.Options{
 			Now: found.Time, RebootTime: o.rebootTime, StopTime: forecast.DefaultStopTime,
-			ControllerNode: found.ControllerNode(), Headroom: found.Autoscaler.Headroom,
+			ControllerNode: found.ControllerNode(), Headroom: found.Autoscaler.Headroom, Route: cmp.Or(r.Route(), azure.RouteByName(r.Spec.Image)),
 		})
 	}
 	o.Contents = func(ctx context.Context, entry *v1alpha1.NodeImage) (image.Contents, error) {

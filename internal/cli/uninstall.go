@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/cobra"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +20,6 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -28,7 +29,7 @@ type uninstallOptions struct {
 	dryRun, yes, keepNamespaces bool
 	timeout                     time.Duration
 	format, poolLabel           string
-	azure                       azureflags.Flags
+	azure                       azure.Flags
 }
 
 func (a *app) uninstallCommand() *cobra.Command {

@@ -131,7 +131,7 @@ func (c *connection) liftLateGates(ctx context.Context) error {
 
 // giveNodesBack deletes the policies and the rollouts, and returns once a controller has undone all that they did.
 func (a *app) giveNodesBack(ctx context.Context, c *connection, o *uninstallOptions) (left leftovers, err error) {
-	var local standIn
+	var local localController
 	defer local.stop()
 	var notice waitNotice
 	for {
@@ -170,15 +170,15 @@ func (a *app) giveNodesBack(ctx context.Context, c *connection, o *uninstallOpti
 	return left, nil
 }
 
-// A standIn is a controller in this process. It takes the Lease like any other, so two never work at once.
-type standIn struct {
+// A localController is a controller in this process. It takes the Lease like any other, so two never work at once.
+type localController struct {
 	cancel context.CancelFunc
 	ended  chan struct{}
 	err    error
 }
 
 // ensure starts the stand-in if the cluster has no working controller.
-func (s *standIn) ensure(ctx context.Context, a *app, c *connection, o *uninstallOptions) error {
+func (s *localController) ensure(ctx context.Context, a *app, c *connection, o *uninstallOptions) error {
 	if s.ended == nil {
 		if running, _, err := c.controllerRunning(ctx); running || err != nil {
 			return err
@@ -204,12 +204,12 @@ func (s *standIn) ensure(ctx context.Context, a *app, c *connection, o *uninstal
 	s.ended = make(chan struct{})
 	go func() {
 		defer close(s.ended)
-		s.err = controller.Run(ctx, c.config, controller.Options{PoolLabel: o.poolLabel, Connect: o.azure.Connector()})
+		s.err = controller.Run(ctx, c.config, controller.Options{PoolLabel: o.poolLabel, Azure: o.azure.New()})
 	}()
 	return nil
 }
 
-func (s *standIn) stop() {
+func (s *localController) stop() {
 	if s.ended != nil {
 		s.cancel()
 		<-s.ended

@@ -52,3 +52,14 @@ func (s *Snapshot) Clone() *Snapshot {
 	}
 	return c
 }
+
+// WithoutWorkloads returns a copy that has only the nodes and nodemolt's own objects.
+func (s *Snapshot) WithoutWorkloads() *Snapshot {
+	c := New(s.poolLabel)
+	c.States, c.Rollouts = maps.Clone(s.States), maps.Clone(s.Rollouts)
+	c.Own = Own{maps.Clone(s.Policies), maps.Clone(s.Checks), maps.Clone(s.Images), maps.Clone(s.Reports)}
+	for _, n := range s.ordered {
+		c.PutNode(*n)
+	}
+	return c
+}

@@ -15,8 +15,8 @@ import (
 
 // What the cluster autoscaler and Karpenter read and write on nodes.
 const (
-	ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-	KarpenterShield   = "karpenter.sh/do-not-disrupt"
+	ScaleDownDisabled     = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	KarpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 
 	autoscalerRemovalTaint = "ToBeDeletedByClusterAutoscaler"
 	karpenterRemovalTaint  = "karpenter.sh/disrupted"
@@ -49,7 +49,9 @@ type Node struct {
 	Problems       []corev1.NodeConditionType
 	BootID         string
 	KubeletVersion string
-	Allocatable    Resources
+	// OS is the operating system and its kernel, as the kubelet words them.
+	OS          string
+	Allocatable Resources
 
 	*Load
 }
@@ -91,7 +93,7 @@ func (n *Node) Windows() bool { return n.Labels[corev1.LabelOSStable] == "window
 
 // KeepsNodeAnnotation reports whether a snapshot holds the annotation.
 func KeepsNodeAnnotation(key string) bool {
-	return strings.HasPrefix(key, "nodemolt.io/") || key == ScaleDownDisabled || key == KarpenterShield
+	return strings.HasPrefix(key, "nodemolt.io/") || key == ScaleDownDisabled || key == KarpenterDoNotDisrupt
 }
 
 func (s *Snapshot) nodeOf(o *corev1.Node) Node {
@@ -100,6 +102,7 @@ func (s *Snapshot) nodeOf(o *corev1.Node) Node {
 		Taints: o.Spec.Taints, Cordoned: o.Spec.Unschedulable, Deleting: o.DeletionTimestamp != nil,
 		Created: o.CreationTimestamp.Time, ProviderID: o.Spec.ProviderID, BootID: o.Status.NodeInfo.BootID,
 		KubeletVersion: o.Status.NodeInfo.KubeletVersion, Allocatable: resourcesOf(o.Status.Allocatable),
+		OS:           strings.TrimSpace(o.Status.NodeInfo.OSImage + " " + o.Status.NodeInfo.KernelVersion),
 		ControlPlane: isControlPlane(o.Labels), Excluded: ExclusionOf(o),
 	}
 	if len(o.Status.Allocatable) == 0 {
@@ -177,4 +180,14 @@ func (s *Snapshot) dropIdleLoad(node string) {
 	if s.Nodes[node] == nil && len(s.loads[node].Pods) == 0 {
 		delete(s.loads, node)
 	}
+}
+
+// ProviderIDs returns those of the nodes, by which their cloud is found.
+func (s *Snapshot) ProviderIDs() (ids []string) {
+	for _, n := range s.ordered {
+		if n.ProviderID != "" {
+			ids = append(ids, n.ProviderID)
+		}
+	}
+	return ids
 }

@@ -51,8 +51,8 @@ func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 // Healthy reports whether the pod counts towards its budget.
 func (p *Pod) Healthy() bool { return p.Ready && !p.Terminating() }
 
-// ShieldEnd returns when Karpenter's annotation stops protecting the pod, if that is known.
-func (p *Pod) ShieldEnd() (end time.Time, known bool) {
+// DoNotDisruptEnd returns when Karpenter's annotation stops protecting the pod, if that is known.
+func (p *Pod) DoNotDisruptEnd() (end time.Time, known bool) {
 	if p.shieldEnd == nil {
 		return time.Time{}, false
 	}

@@ -71,6 +71,7 @@ type Snapshot struct {
 	// PauseKept is set if the cluster was paused through a namespace that has since been deleted.
 	PauseKept bool
 	Related
+	Own
 	// Gaps holds the kinds that are missing or incomplete. What rests on them is unknown.
 	Gaps map[Kind]Gap
 
@@ -91,7 +92,7 @@ func New(poolLabel string) *Snapshot {
 		Claims: map[Key]string{}, Volumes: map[string]*Volume{}, Attachments: map[string]Attachment{},
 		Webhooks: map[Owner][]Webhook{}, States: map[string]*v1alpha1.NodeState{},
 		Rollouts: map[string]*v1alpha1.NodeRollout{}, KuredLocks: map[Key]string{}, Gaps: map[Kind]Gap{},
-		Related:   newRelated(),
+		Related: newRelated(), Own: newOwn(),
 		poolLabel: poolLabel, loads: map[string]*Load{}, shapes: map[shapeKey]*Shape{}, index: newLabelIndex(),
 		replicas: map[Owner][]*Pod{}, averse: averseIndex{map[Owner][]*Averse{}, map[label][]*Averse{}},
 	}
@@ -101,6 +102,7 @@ func New(poolLabel string) *Snapshot {
 // keep parts of the object, so the caller must not change or reuse it.
 func (s *Snapshot) Set(object runtime.Object) {
 	s.setRelated(object)
+	s.setOwn(object)
 	switch o := object.(type) {
 	case *corev1.Node:
 		s.PutNode(s.nodeOf(o))
@@ -141,6 +143,7 @@ func (s *Snapshot) Set(object runtime.Object) {
 // Remove forgets an object.
 func (s *Snapshot) Remove(kind Kind, key Key) {
 	s.removeRelated(kind, key)
+	s.removeOwn(kind, key.Name)
 	switch kind {
 	case Nodes:
 		s.removeNode(key.Name)

@@ -61,7 +61,7 @@ func (t *Traits) Replica() bool {
 
 func keepsPodAnnotation(key string) bool {
 	switch key {
-	case SafeToEvict, daemonSetPod, KarpenterShield, corev1.MirrorPodAnnotationKey, v1alpha1.DoNotDisruptAnnotation, v1alpha1.MaxUnavailableAnnotation:
+	case SafeToEvict, daemonSetPod, KarpenterDoNotDisrupt, corev1.MirrorPodAnnotationKey, v1alpha1.DoNotDisruptAnnotation, v1alpha1.MaxUnavailableAnnotation:
 		return true
 	}
 	return false
@@ -102,7 +102,7 @@ func (t *Traits) readAnnotations(annotations map[string]string) {
 	}
 	t.DoNotDisrupt = annotated
 	t.NotSafeToEvict = says(annotations[SafeToEvict], "false")
-	if shield := annotations[KarpenterShield]; says(shield, "true") {
+	if shield := annotations[KarpenterDoNotDisrupt]; says(shield, "true") {
 		t.ShieldedFor = v1alpha1.NoLimit
 	} else if shield != "" {
 		// Karpenter too ignores any other value.

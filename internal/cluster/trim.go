@@ -95,12 +95,13 @@ func owned(o *metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 func trimNode(o *corev1.Node) *corev1.Node {
+	info := &o.Status.NodeInfo
 	t := &corev1.Node{
 		TypeMeta: o.TypeMeta, ObjectMeta: identity(&o.ObjectMeta),
 		Spec: corev1.NodeSpec{Taints: o.Spec.Taints, Unschedulable: o.Spec.Unschedulable, ProviderID: o.Spec.ProviderID},
 		Status: corev1.NodeStatus{
 			Allocatable: o.Status.Allocatable,
-			NodeInfo:    corev1.NodeSystemInfo{BootID: o.Status.NodeInfo.BootID, KubeletVersion: o.Status.NodeInfo.KubeletVersion},
+			NodeInfo:    corev1.NodeSystemInfo{BootID: info.BootID, KubeletVersion: info.KubeletVersion, OSImage: info.OSImage, KernelVersion: info.KernelVersion},
 			Conditions: mapped(o.Status.Conditions, func(c *corev1.NodeCondition) corev1.NodeCondition {
 				return corev1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime, LastHeartbeatTime: c.LastHeartbeatTime}
 			}),
@@ -138,7 +139,7 @@ func trimPod(o *corev1.Pod) *corev1.Pod {
 	t.Annotations = only(o.Annotations, func(key string) bool { return keepsPodAnnotation(key) || isProfileAnnotation(key) })
 	keepAdmittedFields(&t.Spec, spec)
 	t.Status.ExtendedResourceClaimStatus = o.Status.ExtendedResourceClaimStatus
-	if t.Annotations[KarpenterShield] != "" {
+	if t.Annotations[KarpenterDoNotDisrupt] != "" {
 		t.Status.StartTime = o.Status.StartTime
 	}
 	for i := range spec.Volumes {

@@ -32,7 +32,7 @@ func everyFieldFiller(seed int64) *randfill.Filler {
 	return randfill.NewWithSeed(seed).NilChance(0.25).NumElements(1, 3).SkipFieldsWithPattern(inherited).Funcs(
 		pickFrom("a", "b", "a-b", "false", "ReplicaSet", "DaemonSet", "agentpool", "/run/docker.sock", "Infeasible", "SyncFailed", "DisruptionAllowed",
 			appsv1.DefaultDeploymentUniqueLabelKey, cluster.SafeToEvict, cluster.ScaleDownDisabled, corev1.MirrorPodAnnotationKey, v1alpha1.DoNotDisruptAnnotation,
-			v1alpha1.MaxUnavailableAnnotation, cluster.KarpenterShield, "30m"),
+			v1alpha1.MaxUnavailableAnnotation, cluster.KarpenterDoNotDisrupt, "30m"),
 		pickFrom(corev1.RestartPolicyAlways, corev1.RestartPolicyNever),
 		pickFrom[int32](0, 1, 80), pickFrom[int64](0, 1, 30),
 		pickFrom(resource.MustParse("1"), resource.MustParse("250m"), resource.MustParse("7")),

@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodemolt/nodemolt/internal/cluster/watch"
+	"github.com/nodemolt/nodemolt/internal/controller/background"
+
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +21,7 @@ import (
 
 // checkAccess finds at the start what would otherwise stop a rollout halfway.
 func checkAccess(ctx context.Context, kube kubernetes.Interface) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, background.Timeout)
 	defer cancel()
 	const install = "run nodemolt install --crds-only"
 	err := kube.Discovery().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Error()
@@ -31,15 +36,18 @@ func checkAccess(ctx context.Context, kube kubernetes.Interface) error {
 
 	needs := neededAccess()
 	allowed := make([]bool, len(needs))
-	for _, err := range inParallel(len(needs), func(i int) error {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needs[i]}}
-		review, err := kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-		allowed[i] = err == nil && review.Status.Allowed
-		return err
-	}) {
-		if err != nil {
-			return fmt.Errorf("check the controller's permissions: %w", err)
-		}
+	var reviews errgroup.Group
+	reviews.SetLimit(16)
+	for i := range needs {
+		reviews.Go(func() error {
+			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needs[i]}}
+			review, err := kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			allowed[i] = err == nil && review.Status.Allowed
+			return err
+		})
+	}
+	if err := reviews.Wait(); err != nil {
+		return fmt.Errorf("check the controller's permissions: %w", err)
 	}
 	var missing []string
 	for i, need := range needs {
@@ -58,6 +66,7 @@ func neededAccess() []authorizationv1.ResourceAttributes {
 	needs := []authorizationv1.ResourceAttributes{
 		{Verb: "patch", Resource: "nodes"},
 		{Verb: "create", Resource: "pods", Subresource: "eviction"},
+		{Verb: "get", Group: group, Resource: "noderollouts"},
 		{Verb: "patch", Group: group, Resource: "noderollouts"},
 		{Verb: "update", Group: group, Resource: "noderollouts", Subresource: "status"},
 		{Verb: "create", Group: group, Resource: "nodestates"},
@@ -65,10 +74,10 @@ func neededAccess() []authorizationv1.ResourceAttributes {
 		{Verb: "create", Group: group, Resource: "preflightreports"},
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.LeaderLease},
 	}
-	for _, r := range watched() {
+	for _, r := range watch.Kinds() {
 		for _, verb := range []string{"list", "watch"} {
 			need := authorizationv1.ResourceAttributes{Verb: verb, Group: r.Group, Resource: r.Resource}
-			if r.Kind == definitionKind {
+			if r.Kind == watch.Definitions {
 				need.Name = v1alpha1.RolloutsCRD
 			}
 			needs = append(needs, need)

@@ -1,6 +1,5 @@
-// Package controller carries out NodeRollouts. It watches the cluster into one snapshot, asks the
-// pure packages what to do, and writes. All its state is in the Kubernetes API, so it may be killed
-// at any moment.
+// Package controller wires the operator together. All its state is in the Kubernetes API, so it may be killed at
+// any moment. Its subpackages only read and write: what to do is decided in rollout, policy and image.
 package controller
 
 import (
@@ -21,17 +20,28 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/cluster/watch"
+	"github.com/nodemolt/nodemolt/internal/controller/background"
+	"github.com/nodemolt/nodemolt/internal/controller/check"
 	"github.com/nodemolt/nodemolt/internal/controller/image"
-	"github.com/nodemolt/nodemolt/internal/controller/scalesets"
+	"github.com/nodemolt/nodemolt/internal/controller/policy"
+	"github.com/nodemolt/nodemolt/internal/controller/pool"
+	loop "github.com/nodemolt/nodemolt/internal/controller/rollout"
+	"github.com/nodemolt/nodemolt/internal/monitoring/metrics"
+	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
+	"github.com/nodemolt/nodemolt/internal/policy/upkeep"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/images"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/scalesets"
+	"github.com/nodemolt/nodemolt/internal/rollout"
 )
 
 const (
 	fieldManager         = "nodemolt"
 	defaultLeaseDuration = 15 * time.Second
-	defaultRecheck       = 30 * time.Second
-	// callTimeout bounds each call, so that a silent server cannot stop the loop.
-	callTimeout = 30 * time.Second
 )
 
 // Options adjust the controller. The zero value works.
@@ -41,16 +51,19 @@ type Options struct {
 	PoolLabel string
 	// NodeName is the node that the controller runs on, if any. Rollouts take it last.
 	NodeName string
-	// Connect reaches the cloud. Without it, rollouts that need one fail.
-	Connect provider.Connector
+	// Azure reaches the cloud. Without it, rollouts that need one fail.
+	Azure *azure.Cloud
+	// OnlyRollouts does nothing for policies, images or scale sets. Rollouts still obey their nodes' policies.
+	OnlyRollouts bool
 	// Images adjusts the catalog of NodeImages.
 	Images image.Options
 	// HealthAddress, if set, serves /healthz and /readyz.
 	HealthAddress string
-	// Extensions add to the manager before it starts.
-	Extensions []func(manager.Manager) error
-	// OnStatus, if set, is told of each write to a rollout's status. It runs in the rollout loop, so it must not wait.
-	OnStatus func(before, after *v1alpha1.NodeRollout)
+	// Metrics and Notifier may be nil.
+	Metrics  *metrics.Metrics
+	Notifier *notify.Notifier
+	// OnStep, if set, is told of each Step. It runs in the rollout loop, so it must not wait.
+	OnStep func(*cluster.Snapshot, rollout.Observed, time.Time, rollout.Effects)
 	// LeaseDuration is how long a dead leader holds others up. The default is 15 s.
 	LeaseDuration time.Duration
 	// Recheck is the pause before a blocker outside the cluster is looked at again, and the scale of
@@ -60,68 +73,102 @@ type Options struct {
 
 // Run takes the leader's Lease and works until ctx ends or the Lease is lost.
 func Run(ctx context.Context, config *rest.Config, opts Options) error {
-	config = rest.CopyConfig(config)
-	// The API server's own fairness paces us, and the number of calls at once is bounded.
-	config.QPS, config.RateLimiter = -1, nil
 	if opts.Logger.GetSink() == nil {
 		opts.Logger = logr.Discard()
 	}
-	opts.Recheck = cmp.Or(opts.Recheck, defaultRecheck)
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientscheme.AddToScheme, v1alpha1.AddToScheme)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return err
+	mgr, err := newManager(config, opts)
+	if err != nil {
+		return fmt.Errorf("set up the controller: %w", err)
 	}
-	lease := cmp.Or(opts.LeaseDuration, defaultLeaseDuration)
-	// A successor waits for the whole Lease, which leaves a fifth of it for a write on its way.
-	term := &fence{lasts: lease * 4 / 5}
-	electionConfig := rest.CopyConfig(config)
-	electionConfig.Wrap(term.watchRenewals)
-	config.Wrap(term.guardWrites)
-	opts.Connect = term.guardCloud(opts.Connect)
-	kube, err := kubernetes.NewForConfig(config)
+	kube, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
 	if err := checkAccess(ctx, kube); err != nil {
 		return err
 	}
-
-	mgr, err := manager.New(config, manager.Options{
-		Scheme: scheme, Logger: opts.Logger, Metrics: metricsserver.Options{BindAddress: "0"}, HealthProbeBindAddress: opts.HealthAddress,
-		LeaderElection: true, LeaderElectionConfig: electionConfig, LeaderElectionNamespace: v1alpha1.SystemNamespace, LeaderElectionID: v1alpha1.LeaderLease,
-		LeaderElectionReleaseOnCancel: true, LeaseDuration: &lease, RenewDeadline: new(lease * 2 / 3), RetryPeriod: new(lease * 2 / 15),
-	})
-	if err != nil {
-		return fmt.Errorf("set up the controller: %w", err)
-	}
-	writer, err := client.New(config, client.Options{Scheme: scheme, HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
-	if err != nil {
+	if err := addParts(mgr, kube, opts); err != nil {
 		return err
-	}
-	e := newEngine(opts, config, kube, client.WithFieldOwner(writer, fieldManager), mgr.GetEventRecorder(fieldManager))
-	keeper := &image.Keeper{Options: opts.Images, Log: opts.Logger, Kube: kube, Client: e.client, Connect: opts.Connect, PoolLabel: opts.PoolLabel}
-	if err := mgr.Add(keeper); err != nil {
-		return err
-	}
-	if err := mgr.Add(&scalesets.Keeper{Log: opts.Logger, Client: e.client, Connect: opts.Connect, PoolLabel: opts.PoolLabel, Interval: opts.Recheck}); err != nil {
-		return err
-	}
-	alive := func(*http.Request) error { return nil }
-	err = errors.Join(mgr.AddHealthzCheck("process", alive), mgr.AddReadyzCheck("process", alive), mgr.AddReadyzCheck("watches", e.watches.ready), mgr.Add(manager.RunnableFunc(e.run)))
-	if err != nil {
-		return err
-	}
-	if err := mgr.Add(manager.RunnableFunc((&policies{engine: e}).run)); err != nil {
-		return err
-	}
-	if err := mgr.Add(manager.RunnableFunc((&inventories{engine: e}).run)); err != nil {
-		return err
-	}
-	for _, extend := range opts.Extensions {
-		if err := extend(mgr); err != nil {
-			return err
-		}
 	}
 	return mgr.Start(ctx)
+}
+
+// newManager fences every write, to the cluster and to the cloud, with the leader's Lease.
+func newManager(config *rest.Config, opts Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	// The API server's own fairness paces us, and the number of calls at once is bounded.
+	config.QPS, config.RateLimiter = -1, nil
+	lease := cmp.Or(opts.LeaseDuration, defaultLeaseDuration)
+	// A successor waits for the whole Lease, which leaves a fifth of it for a write on its way.
+	term := &fence{lasts: lease * 4 / 5}
+	electionConfig := rest.CopyConfig(config)
+	electionConfig.Wrap(term.watchRenewals)
+	config.Wrap(term.guardWrites)
+	serving := metricsserver.Options{BindAddress: "0"}
+	if opts.Metrics != nil {
+		serving = opts.Metrics.ServerOptions()
+	}
+	return manager.New(config, manager.Options{
+		Scheme: scheme, Logger: opts.Logger, Metrics: serving,
+		BaseContext: func() context.Context { return term.guardCloud(logr.NewContext(context.Background(), opts.Logger)) },
+		// Reads go to our own cache or straight to the API server, never to a second cache.
+		NewClient: func(config *rest.Config, options client.Options) (client.Client, error) {
+			options.Cache, options.FieldOwner = nil, fieldManager
+			return client.New(config, options)
+		},
+		HealthProbeBindAddress: opts.HealthAddress,
+		LeaderElection:         true, LeaderElectionConfig: electionConfig, LeaderElectionNamespace: v1alpha1.SystemNamespace, LeaderElectionID: v1alpha1.LeaderLease,
+		LeaderElectionReleaseOnCancel: true, LeaseDuration: &lease, RenewDeadline: new(lease * 2 / 3), RetryPeriod: new(lease * 2 / 15),
+	})
+}
+
+func addParts(mgr manager.Manager, kube kubernetes.Interface, opts Options) error {
+	c, signal, connect := mgr.GetClient(), loop.NewSignal(), provider.Connector(opts.Azure.Connect)
+	pace := cmp.Or(rollout.Pace(opts.Recheck), rollout.DefaultPace)
+	cache := watch.New(mgr.GetConfig(), mgr.GetScheme(), opts.PoolLabel)
+	events := background.Events{Log: opts.Logger, Recorder: mgr.GetEventRecorder(fieldManager)}
+	reports := &check.Reports{Client: c, Events: events}
+
+	facts, factsErr := check.AddFacts(mgr, connect, pace, signal.Wake)
+	checker, checkerErr := check.AddChecker(mgr, facts, reports, &check.Runner{Client: kube, RetryAfter: 2 * pace.Long()}, checks.All(), signal.Wake)
+	cloud, cloudErr := pool.Add(mgr, connect, loop.Confirmer{Kube: kube, Client: c}.Confirm, pace, signal.Wake)
+	rollouts := &loop.Loop{
+		Signal: signal, Cache: cache, Kube: kube, Client: c, Events: events, Checker: checker, Cloud: cloud,
+		Pace: pace, NodeName: opts.NodeName, OnStep: opts.OnStep,
+	}
+	errs := []error{
+		factsErr, checkerErr, cloudErr, mgr.Add(cache), rollouts.AddTo(mgr), addHealth(mgr, kube, cache),
+		mgr.AddHealthzCheck("rollouts", func(*http.Request) error { return rollouts.Alive() }),
+	}
+	if opts.Notifier != nil {
+		rollouts.OnStatus = opts.Notifier.Changed
+		errs = append(errs, mgr.Add(opts.Notifier))
+	}
+	if opts.Metrics != nil {
+		errs = append(errs, mgr.Add(opts.Metrics.WhileLeading(cache.Copy, func(s *cluster.Snapshot, notBefore time.Time) *provider.Facts {
+			return facts.Cloud(s, notBefore).Value.Steady
+		})))
+	}
+	if opts.OnlyRollouts {
+		return errors.Join(errs...)
+	}
+	rollouts.Losses = &upkeep.Losses{}
+	policies := &policy.Reconciler{
+		Cache: cache, Client: c, Events: events, Facts: facts, Reports: reports, Pace: pace,
+		Losses: rollouts.Losses, ProviderChecks: checks.All(), SetChannel: opts.Azure.SetUpgradeChannel,
+	}
+	catalog := &image.Catalog{
+		Options: opts.Images, Cache: cache, Client: c, Cloud: &images.Keeper{Azure: opts.Azure, NoSnapshots: opts.Images.NoSnapshots, Log: opts.Logger},
+	}
+	packages := &image.Packages{Cache: cache, Client: c, Interval: pace.Long()}
+	sets := &scalesets.Keeper{Log: opts.Logger, Cache: cache, Client: c, Azure: opts.Azure, Interval: pace.Long()}
+	return errors.Join(append(errs,
+		policies.AddTo(mgr), catalog.AddTo(mgr),
+		background.AddSingleton(mgr, "packages", pace.Long(), packages.Sync),
+		background.AddSingleton(mgr, "scalesets", pace.Long(), sets.Sync),
+	)...)
 }

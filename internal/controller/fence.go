@@ -52,21 +52,9 @@ func (f *fence) guardWrites(next http.RoundTripper) http.RoundTripper {
 	}}
 }
 
-// guardCloud relies on its callers to connect anew for each step.
-func (f *fence) guardCloud(connect provider.Connector) provider.Connector {
-	if connect == nil {
-		return nil
-	}
-	return func(ctx context.Context, providerIDs []string) (provider.Provider, error) {
-		cloud, err := connect(ctx, providerIDs)
-		if err == nil {
-			err = f.check()
-		}
-		if err != nil {
-			return nil, err
-		}
-		return cloud, nil
-	}
+// guardCloud returns a context under which each write to the cloud checks the fence first.
+func (f *fence) guardCloud(ctx context.Context) context.Context {
+	return provider.WithGuard(ctx, func(context.Context) error { return f.check() })
 }
 
 type relay struct {

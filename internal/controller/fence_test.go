@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -25,7 +24,7 @@ func TestOnlyARenewalThatWentThroughKeepsTheFenceOpen(t *testing.T) {
 			}
 			return reply.Body.Close()
 		}
-		connect := f.guardCloud(func(context.Context, []string) (provider.Provider, error) { return nil, nil })
+		guarded := f.guardCloud(t.Context())
 		for _, step := range []struct {
 			after        time.Duration
 			method, path string
@@ -42,7 +41,7 @@ func TestOnlyARenewalThatWentThroughKeepsTheFenceOpen(t *testing.T) {
 			time.Sleep(step.after)
 			election := send(f.watchRenewals, step.method, step.path, step.status)
 			read, write := send(f.guardWrites, http.MethodGet, "/nodes", http.StatusOK), send(f.guardWrites, http.MethodPatch, "/nodes/n", http.StatusOK)
-			if _, cloud := connect(t.Context(), nil); election != nil || read != nil || !errors.Is(write, step.want) || !errors.Is(cloud, step.want) {
+			if cloud := provider.Guard(guarded); election != nil || read != nil || !errors.Is(write, step.want) || !errors.Is(cloud, step.want) {
 				t.Errorf("after %+v: election %v, read %v, write %v, cloud %v", step, election, read, write, cloud)
 			}
 		}

@@ -73,3 +73,6 @@ func (r Reference) At(version string) string {
 	}
 	return text + "/versions/" + version
 }
+
+// IsReference tells a resource ID or a marketplace URN, well formed or not, from the ID of one of AKS's images.
+func IsReference(id string) bool { return strings.Contains(id, "/") || strings.Count(id, ":") > 2 }

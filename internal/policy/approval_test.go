@@ -87,11 +87,11 @@ func TestAnApprovalByAnnotationCoversInheritedSettings(t *testing.T) {
 func TestSwitchingToManualPausesWhatRuns(t *testing.T) {
 	const manual = "restart: {whenRequired: true}"
 	w := newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = nil, true
+	w.outcome, w.Cluster.States["a"].Status.RebootRequired = nil, true
 	started := w.active()
 	for range 2 {
 		w.edit(manual)
-		if w.want("UpToDate False Progressing", ""); w.active().UID != started.UID || !w.active().GivesBack() {
+		if w.want("UpToDate False Progressing", ""); w.active().UID != started.UID || !w.active().CancelsDrains() {
 			t.Fatalf("under Manual the rollout is %+v", w.active())
 		}
 		if Approve(w.active()); w.active().Paused() {

@@ -20,16 +20,14 @@ import (
 
 // Input is all that a policy's decisions may look at.
 type Input struct {
-	Policy *v1alpha1.PoolPolicy
-	Claims Claims
-	Fleet  *cluster.Snapshot
-	Images []v1alpha1.NodeImage
+	Policy  *v1alpha1.PoolPolicy
+	Claims  Claims
+	Cluster *cluster.Snapshot
+	Images  []v1alpha1.NodeImage
 	// Cloud is nil for a cluster that has no provider. It matters only where NeedsCloud is true.
 	Cloud *provider.Facts
 	// RemovedAPI describes a blocking finding of the policy's latest pre-flight, if there is one.
 	RemovedAPI string
-	// Invalid is a fault in the spec that only the caller can see.
-	Invalid error
 	// Refusal is the API server's objection to the latest write of a rollout, if it had one.
 	Refusal string
 	Now     time.Time
@@ -113,7 +111,7 @@ func (d *decider) validate() error {
 		errs[1] = fmt.Errorf("nodeSelector is not valid: %w", err)
 	}
 	_, errs[2] = drain.NewRules(d.spec.Drain)
-	return errors.Join(append(errs[:], d.Invalid, d.Policy.Unreadable.Err("PoolPolicy", d.Policy.Name))...)
+	return errors.Join(append(errs[:], d.spec.Health.Prometheus.Validate(), d.Policy.Unreadable.Err("PoolPolicy", d.Policy.Name))...)
 }
 
 // gather sorts the policy's nodes and rollouts into pools, and notes the nodes that it shares with another policy.
@@ -127,7 +125,7 @@ func (d *decider) gather() {
 	}
 	var contested []string
 	rivals := map[string]bool{}
-	for _, n := range d.Fleet.AllNodes() {
+	for _, n := range d.Cluster.AllNodes() {
 		if n.Excluded != "" {
 			continue
 		}

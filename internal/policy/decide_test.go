@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
@@ -44,7 +45,7 @@ func TestAQuarter(t *testing.T) {
 					w.publish(w.Now.AddDate(0, 0, -3))
 				}
 				if w.Now.Day() == 1 {
-					w.Fleet.States["a"].Status.RebootRequired = true
+					w.Cluster.States["a"].Status.RebootRequired = true
 				}
 				w.pass(day)
 			}
@@ -56,8 +57,8 @@ func TestAQuarter(t *testing.T) {
 					t.Errorf("%s ran at %s", r.Name, at)
 				}
 			}
-			if len(w.Fleet.Rollouts) > 4 {
-				t.Errorf("%d rollouts are kept", len(w.Fleet.Rollouts))
+			if len(w.Cluster.Rollouts) > 4 {
+				t.Errorf("%d rollouts are kept", len(w.Cluster.Rollouts))
 			}
 		})
 	}
@@ -65,7 +66,7 @@ func TestAQuarter(t *testing.T) {
 
 func TestFailuresBackOffUntilThePolicyIsEdited(t *testing.T) {
 	w := newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = node.Failure(v1alpha1.ReasonNodesFailed, "stuck"), true
+	w.outcome, w.Cluster.States["a"].Status.RebootRequired = node.Failure(v1alpha1.ReasonNodesFailed, "stuck"), true
 	w.pass(7 * time.Hour)
 	w.wantRuns("15:04", "R00:00 R00:30 R01:00 R02:00 R03:30 R06:30")
 	w.want("UpToDate False Backoff", "stuck")
@@ -94,7 +95,7 @@ func TestAHarmedCanaryStopsThePolicy(t *testing.T) {
 
 func TestARebootThatDoesNotHelpIsNotRepeatedAtOnce(t *testing.T) {
 	w := newWorld(t, restarts)
-	a := &w.Fleet.States["a"].Status
+	a := &w.Cluster.States["a"].Status
 	for _, w.sticky = range []bool{false, false, true} {
 		a.RebootRequired = true
 		w.pass(time.Hour)
@@ -106,7 +107,7 @@ func TestARebootThatDoesNotHelpIsNotRepeatedAtOnce(t *testing.T) {
 
 func TestAPreparedRolloutFollowsTheNeedUntilItIsApproved(t *testing.T) {
 	w := newWorld(t, thursdays+"channels: [NodeImage, SecurityPatch], patch: {exclude: [linux-*]}, health: {workloadTimeout: 1m}")
-	if r := w.active(); r.Spec.Action != v1alpha1.ActionPatch || r.Spec.Reboots() || len(r.Spec.Patch.Exclude) != 1 || r.Spec.Health.WorkloadTimeout == "" {
+	if r := w.active(); r.Spec.Action != v1alpha1.ActionPatch || action.Of(r).Reboots() || len(r.Spec.Patch.Exclude) != 1 || r.Spec.Health.WorkloadTimeout == "" {
 		t.Errorf("prepared %+v", r.Spec)
 	}
 	if next := w.publish(w.Now); w.active().Spec.Image != next {
@@ -114,13 +115,13 @@ func TestAPreparedRolloutFollowsTheNeedUntilItIsApproved(t *testing.T) {
 	}
 
 	w = newWorld(t, thursdays+"restart: {whenRequired: true}")
-	w.Fleet.States["a"].Status.RebootRequired = true
+	w.Cluster.States["a"].Status.RebootRequired = true
 	w.pass(time.Hour)
-	w.Fleet.States["b"].Status.RebootRequired = true
+	w.Cluster.States["b"].Status.RebootRequired = true
 	approved := w.active()
 	approved.Annotations[v1alpha1.ApproveAnnotation] = string(approved.UID)
 	w.pass(time.Hour)
-	w.Fleet.States["b"].Status.RebootRequired = false
+	w.Cluster.States["b"].Status.RebootRequired = false
 	if r := w.active(); r.UID != approved.UID || len(r.Spec.NodeNames) != 2 {
 		t.Errorf("the approved rollout has become %+v", r)
 	}
@@ -128,7 +129,7 @@ func TestAPreparedRolloutFollowsTheNeedUntilItIsApproved(t *testing.T) {
 
 func TestAPolicySteersItsRolloutAndLeavesAPersonsPause(t *testing.T) {
 	w := newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = nil, true
+	w.outcome, w.Cluster.States["a"].Status.RebootRequired = nil, true
 	w.settle()
 	if w.edit(restarts + ", suspend: true, drain: {timeout: 1h}"); !w.active().Spec.Suspend || w.active().Spec.Drain.Timeout != "1h" {
 		t.Error("the edit has not reached the rollout")
@@ -185,9 +186,9 @@ func TestWhatCannotWorkIsReported(t *testing.T) {
 		{"channels: [NodeImage]", func(w *world) { w.Cloud = provider.Unreachable(provider.ErrNoCloud, "") }, "UpToDate Unknown Cloud", "cannot read the cloud"},
 		{"channels: [SecurityPatch]", func(w *world) { w.Cloud.Cluster.OSChannel = "NodeImage" }, "UpToDate False ChannelConflict", "import aks"},
 		{"channels: [Unmanaged]", func(w *world) { w.Cloud.Cluster.OSChannel = "Unmanaged" }, "Ready True Working", ""},
-		{"channels: [Unmanaged]", func(w *world) { w.Fleet.States["a"].Status.RebootRequired = true }, "UpToDate False RebootRequired", "1 node"},
-		{"channels: [SecurityPatch]", func(w *world) { w.Fleet.Nodes["a"].Labels[corev1.LabelOSStable] = "windows" }, "UpToDate Unknown Unsupported", "Windows"},
-		{"restart: {whenRequired: true}", func(w *world) { delete(w.Fleet.States, "b") }, "UpToDate Unknown AgentMissing", "for b"},
+		{"channels: [Unmanaged]", func(w *world) { w.Cluster.States["a"].Status.RebootRequired = true }, "UpToDate False RebootRequired", "1 node"},
+		{"channels: [SecurityPatch]", func(w *world) { w.Cluster.Nodes["a"].Labels[corev1.LabelOSStable] = "windows" }, "UpToDate Unknown Unsupported", "Windows"},
+		{"restart: {whenRequired: true}", func(w *world) { delete(w.Cluster.States, "b") }, "UpToDate Unknown AgentMissing", "for b"},
 	} {
 		w := newWorld(t, rolling+c.spec)
 		c.change(w)

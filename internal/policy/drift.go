@@ -99,7 +99,7 @@ func (d *decider) updaterDrift(p *pool) (drift, unsure cause) {
 	}
 	for _, n := range p.nodes {
 		var report v1alpha1.UpdaterReport
-		if state := d.Fleet.States[n.Name]; state != nil && state.Status.Updater != nil {
+		if state := d.Cluster.States[n.Name]; state != nil && state.Status.Updater != nil {
 			report = *state.Status.Updater
 		}
 		switch {

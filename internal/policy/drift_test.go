@@ -27,7 +27,7 @@ func pinnedPool() Input {
 		Spec:       corev1.NodeSpec{ProviderID: "azure:///set/virtualMachines/0"},
 	})
 	s.States["a"] = &v1alpha1.NodeState{Status: v1alpha1.NodeStateStatus{Updater: &v1alpha1.UpdaterReport{Setting: v1alpha1.UpdaterDisabled}}}
-	return Input{Policy: &policies[0], Claims: NewClaims(policies), Fleet: s, Cloud: &provider.Facts{}, Now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC)}
+	return Input{Policy: &policies[0], Claims: NewClaims(policies), Cluster: s, Cloud: &provider.Facts{}, Now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC)}
 }
 
 func TestWhatCountsAsDrift(t *testing.T) {
@@ -43,8 +43,8 @@ func TestWhatCountsAsDrift(t *testing.T) {
 			in.Cloud.ScaleSets = map[string]provider.ScaleSetPolicy{"/set": {AutomaticOSUpgrade: true}}
 		}, "True ChannelConflict"},
 		{func(in *Input) { in.Policy.Spec.Channels = nil }, "True SelfUpdating"},
-		{func(in *Input) { in.Fleet.States["a"].Status.Updater.Message = "refused" }, "True SelfUpdating"},
-		{func(in *Input) { in.Fleet.States["a"].Status.Updater = nil }, "Unknown SelfUpdating"},
+		{func(in *Input) { in.Cluster.States["a"].Status.Updater.Message = "refused" }, "True SelfUpdating"},
+		{func(in *Input) { in.Cluster.States["a"].Status.Updater = nil }, "Unknown SelfUpdating"},
 		{func(in *Input) { in.Cloud = nil }, "Unknown Cloud"},
 	} {
 		in := pinnedPool()

@@ -23,7 +23,7 @@ func (d *decider) imageOf(n *cluster.Node) string {
 	if label := n.Labels[node.ImageLabel]; label != "" {
 		return label
 	}
-	if state := d.Fleet.States[n.Name]; state != nil && state.Spec.Image != "" {
+	if state := d.Cluster.States[n.Name]; state != nil && state.Spec.Image != "" {
 		return state.Spec.Image
 	}
 	if at := slices.IndexFunc(d.Images, func(i v1alpha1.NodeImage) bool { return i.Use(n.Pool) != nil }); at >= 0 {

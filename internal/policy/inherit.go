@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -58,7 +57,7 @@ func Inherit(r *v1alpha1.NodeRollout, claims Claims, nodes []*cluster.Node, now 
 		if err := policies[name].Unreadable.Err("PoolPolicy", name); err != nil {
 			result.Conflict = cmp.Or(result.Conflict, err.Error())
 		}
-		offer := settingsOf(bequest(&policies[name].Spec, r.Spec.Action))
+		offer := settingsOf(inheritable(&policies[name].Spec, r.Spec.Action))
 		offer.dropPastBlackouts(now)
 		// Each blackout carries the zone, and the rollout's windows have their own.
 		delete(offer, "schedule.timeZone")
@@ -94,8 +93,8 @@ func Inherit(r *v1alpha1.NodeRollout, claims Claims, nodes []*cluster.Node, now 
 	return result
 }
 
-// bequest is the part of a policy that every rollout on its nodes obeys.
-func bequest(p *v1alpha1.PoolPolicySpec, action v1alpha1.Action) v1alpha1.NodeRolloutSpec {
+// inheritable is the part of a policy that every rollout on its nodes obeys.
+func inheritable(p *v1alpha1.PoolPolicySpec, action v1alpha1.Action) v1alpha1.NodeRolloutSpec {
 	spec := v1alpha1.NodeRolloutSpec{Drain: p.Drain, Preflight: p.Preflight.PreflightSettings, Timing: v1alpha1.Timing{Health: p.Health}}
 	if action == v1alpha1.ActionPatch {
 		spec.Patch.PatchSettings = p.Patch
@@ -136,12 +135,7 @@ func usable(path, value string) error {
 	if spec.Schedule != nil {
 		_, err = window.New(spec.Schedule)
 	}
-	if gate := spec.Health.Prometheus; gate != nil {
-		_, chosen := regexp.Compile(gate.Alerts)
-		_, ignored := regexp.Compile(gate.IgnoreAlerts)
-		err = errors.Join(gate.CheckURL(), chosen, ignored)
-	}
-	return err
+	return errors.Join(err, spec.Health.Prometheus.Validate())
 }
 
 // ignores reports whether a name is that of the setting, or of a group that holds it.

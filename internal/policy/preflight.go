@@ -29,17 +29,17 @@ type Survey struct {
 }
 
 // Inspect checks the policy's nodes as for its next rollout, and the cluster against its next minor version.
-func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler) Survey {
+func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler, providerChecks ...preflight.Check) Survey {
 	spec := &in.Policy.Spec
 	facts := &preflight.Facts{
-		Now: in.Now, Fleet: in.Fleet, APIs: apis, Cloud: in.Cloud, Autoscaler: autoscaler,
+		Now: in.Now, Cluster: in.Cluster, APIs: apis, Cloud: in.Cloud, Autoscaler: autoscaler,
 		Spec: v1alpha1.NodeRolloutSpec{Strategy: spec.Strategy, Drain: spec.Drain, Preflight: spec.Preflight.PreflightSettings},
 	}
 	// Decide reports settings that are not valid.
 	if rules, err := drain.NewRules(spec.Drain); err == nil {
 		facts.Rules = rules
 	}
-	facts.Targets = slices.DeleteFunc(cluster.WithoutExcluded(in.Fleet.AllNodes()), func(n *cluster.Node) bool {
+	facts.Targets = slices.DeleteFunc(cluster.WithoutExcluded(in.Cluster.AllNodes()), func(n *cluster.Node) bool {
 		claim := in.Claims.Of(n)
 		return claim.Policy == nil || claim.Policy.Name != in.Policy.Name
 	})
@@ -53,7 +53,7 @@ func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler)
 	next := current + 1
 	facts.APIs.Target = next
 
-	survey := Survey{Report: preflight.Run(facts), Unchecked: int32(len(apis.Gaps))}
+	survey := Survey{Report: preflight.Run(facts, providerChecks...), Unchecked: int32(len(apis.Gaps))}
 	if at := slices.IndexFunc(survey.Findings, func(f preflight.Finding) bool { return breaks(f, apis, next) }); at >= 0 {
 		f := survey.Findings[at]
 		survey.RemovedAPI = fmt.Sprintf("%s %s: %s", f.Object.Kind, cluster.Key{Namespace: f.Object.Namespace, Name: f.Object.Name}, f.Message)
@@ -67,9 +67,9 @@ func Inspect(in Input, apis preflight.APIFacts, autoscaler preflight.Autoscaler)
 // atWork returns the earliest rollout whose evictions are not to be taken for blockers: one of the policy's
 // own, or anyone's that is working through its nodes.
 func atWork(in Input, nodes []*cluster.Node) *v1alpha1.NodeRollout {
-	for _, r := range node.Active(in.Fleet) {
+	for _, r := range node.Active(in.Cluster) {
 		covers := func(n *cluster.Node) bool {
-			return in.Fleet.States[n.Name].Progress(r.UID) != nil || r.Spec.Pool != "" && strings.EqualFold(r.Spec.Pool, n.Pool)
+			return in.Cluster.States[n.Name].Progress(r.UID) != nil || r.Spec.Pool != "" && strings.EqualFold(r.Spec.Pool, n.Pool)
 		}
 		if r.Status.StartTime != nil && (metav1.IsControlledBy(r, in.Policy) || !r.Paused() && slices.ContainsFunc(nodes, covers)) {
 			return r
@@ -95,7 +95,7 @@ func movesMinor(channel string) bool {
 }
 
 func (s *Survey) warn(cluster provider.Cluster, next apilifecycle.Release, settings v1alpha1.PreflightSettings, now time.Time) {
-	warning := preflight.Weigh([]preflight.Finding{{
+	warning := preflight.ApplySettings([]preflight.Finding{{
 		Check: preflight.ClusterChannelCheck, Severity: v1alpha1.SeverityWarn, Advisory: true, Source: preflight.SourceCluster,
 		Object:  v1alpha1.ObjectRef{Kind: "ManagedCluster", Name: cluster.ID[strings.LastIndex(cluster.ID, "/")+1:]},
 		Message: fmt.Sprintf("AKS's cluster channel %s is heading for %s, which removes an API in use: %s", cluster.UpgradeChannel, next, s.RemovedAPI),

@@ -26,15 +26,15 @@ func TestAnotherRolloutsEvictionsAreNoBlocker(t *testing.T) {
 		w.Cloud = nil
 		budget := clustertest.Budget("web", 2, "1")
 		budget.Status.CurrentHealthy, budget.Status.DisruptionsAllowed = 1, 0
-		w.Fleet.Set(budget)
-		w.Fleet.Set(clustertest.Pod("web", "old", "a"))
-		w.Fleet.Set(clustertest.Pod("web", "new", "b", func(p *corev1.Pod) {
+		w.Cluster.Set(budget)
+		w.Cluster.Set(clustertest.Pod("web", "old", "a"))
+		w.Cluster.Set(clustertest.Pod("web", "new", "b", func(p *corev1.Pod) {
 			p.CreationTimestamp, p.Status.Conditions = metav1.NewTime(w.Now), nil
 		}))
 		r := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "manual", UID: "manual"}}
 		r.Spec.Pool, r.Status.StartTime = clustertest.Pool, new(metav1.NewTime(w.Now))
 		c.change(r)
-		w.Fleet.Set(r)
+		w.Cluster.Set(r)
 		w.Now = w.Now.Add(w.step)
 
 		findings := Inspect(w.Input, preflight.APIFacts{}, preflight.Autoscaler{}).Findings

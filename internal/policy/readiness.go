@@ -22,11 +22,11 @@ func (d *decider) missingPool() cause {
 	known := d.Cloud != nil && slices.ContainsFunc(d.Cloud.Pools, func(p provider.Pool) bool {
 		return strings.EqualFold(p.Name, d.spec.Pool) || strings.EqualFold(p.Logical(), d.spec.Pool)
 	})
-	if known || !NamesEmptyPool(d.spec, d.Fleet) {
+	if known || !NamesEmptyPool(d.spec, d.Cluster) {
 		return cause{}
 	}
 	return cause{Reason: v1alpha1.ReasonPoolNotFound, Message: fmt.Sprintf("there is no pool %q (the pools are: %s): correct spec.pool, or wait for the pool's first node",
-		d.spec.Pool, cmp.Or(phrase.List(d.Fleet.Pools(), 10), "none"))}
+		d.spec.Pool, cmp.Or(phrase.List(d.Cluster.Pools(), 10), "none"))}
 }
 
 // undeliverablePin says why a pool cannot be brought to the pin. untried is set while the rollout that will tell is new.
@@ -71,7 +71,7 @@ func (d *decider) withheld() cause {
 	}
 	var nodes []string
 	var culprit string
-	for _, n := range d.Fleet.AllNodes() {
+	for _, n := range d.Cluster.AllNodes() {
 		if rivals, valid := d.Claims.rivals(n); !valid {
 			nodes, culprit = append(nodes, n.Name), rivals[0].Name
 		}

@@ -43,16 +43,16 @@ func TestAPolicyWhosePinCannotBeDeliveredIsNotReady(t *testing.T) {
 func TestAnInvalidSelectorKeepsItsNodesFromTheDefaultPolicy(t *testing.T) {
 	const typo = "nodeSelector: {matchExpressions: [{key: tier, operator: IN, values: [fragile]}]}"
 	w := newWorld(t, restarts)
-	w.Fleet.Nodes["a"].Labels["tier"] = "fragile"
-	w.Fleet.States["a"].Status.RebootRequired, w.Fleet.States["b"].Status.RebootRequired = true, true
+	w.Cluster.Nodes["a"].Labels["tier"] = "fragile"
+	w.Cluster.States["a"].Status.RebootRequired, w.Cluster.States["b"].Status.RebootRequired = true, true
 	w.Claims = NewClaims([]v1alpha1.PoolPolicy{*w.Policy, {ObjectMeta: metav1.ObjectMeta{Name: "typo"}, Spec: parse[v1alpha1.PoolPolicySpec](t, typo)}})
 	w.want("UpToDate Unknown Conflict", "no policy acts on a, since the nodeSelector of policy typo")
-	if !w.Fleet.States["a"].Status.RebootRequired || w.Fleet.States["b"].Status.RebootRequired {
+	if !w.Cluster.States["a"].Status.RebootRequired || w.Cluster.States["b"].Status.RebootRequired {
 		t.Error("the default policy has not restarted b alone")
 	}
 
 	w = newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = nil, true
+	w.outcome, w.Cluster.States["a"].Status.RebootRequired = nil, true
 	w.settle()
 	w.edit(restarts + ", " + typo)
 	if w.want("Ready False InvalidSpec", "nodeSelector"); !w.active().Spec.Suspend || w.active().CancelRequested() {
@@ -70,7 +70,7 @@ func TestOnlyAPersonsCancellationBacksOff(t *testing.T) {
 		active int
 	}{
 		"an edit that takes a node away": {restarts, func(w *world) {
-			w.Fleet.Nodes["a"].Labels["keep"] = "yes"
+			w.Cluster.Nodes["a"].Labels["keep"] = "yes"
 			w.edit(restarts + ", nodeSelector: {matchLabels: {keep: 'yes'}}")
 		}, 1},
 		"an edit that ends reboots": {restarts + ", channels: [SecurityPatch]", func(w *world) { w.edit(rolling + "channels: [SecurityPatch]") }, 1},
@@ -78,7 +78,7 @@ func TestOnlyAPersonsCancellationBacksOff(t *testing.T) {
 		"a person":                  {restarts, func(w *world) { w.active().Annotations[v1alpha1.CancelAnnotation] = string(w.active().UID) }, 0},
 	} {
 		w := newWorld(t, c.before)
-		w.outcome, w.Fleet.States["a"].Status.RebootRequired, w.Fleet.States["b"].Status.RebootRequired = nil, true, true
+		w.outcome, w.Cluster.States["a"].Status.RebootRequired, w.Cluster.States["b"].Status.RebootRequired = nil, true, true
 		w.settle()
 		c.cancel(w)
 		r := w.active()
@@ -86,7 +86,7 @@ func TestOnlyAPersonsCancellationBacksOff(t *testing.T) {
 			t.Fatalf("%s cancels nothing", name)
 		}
 		r.Status.Phase, r.Status.Outcome = v1alpha1.RolloutCancelled, &v1alpha1.Outcome{Phase: v1alpha1.RolloutCancelled}
-		if w.pass(time.Hour); len(node.Active(w.Fleet)) != c.active {
+		if w.pass(time.Hour); len(node.Active(w.Cluster)) != c.active {
 			t.Errorf("after %s, the status is %+v", name, w.Policy.Status.Pools)
 		}
 	}
@@ -94,7 +94,7 @@ func TestOnlyAPersonsCancellationBacksOff(t *testing.T) {
 
 func TestAnUnreadablePolicyPausesItsWorkAndKeepsItsNodes(t *testing.T) {
 	w := newWorld(t, restarts)
-	w.outcome, w.Fleet.States["a"].Status.RebootRequired = nil, true
+	w.outcome, w.Cluster.States["a"].Status.RebootRequired = nil, true
 	w.settle()
 	w.Policy.Unreadable = "spec.strategy.canary"
 	w.edit("pool: POOL")
@@ -102,10 +102,10 @@ func TestAnUnreadablePolicyPausesItsWorkAndKeepsItsNodes(t *testing.T) {
 		t.Errorf("the policy has not just paused %+v", w.active())
 	}
 	claims := NewClaims([]v1alpha1.PoolPolicy{*w.Policy, {ObjectMeta: metav1.ObjectMeta{Name: "default"}}})
-	if claim := claims.Of(w.Fleet.Nodes["a"]); claim.Policy == nil || claim.Policy.Name != "p" {
+	if claim := claims.Of(w.Cluster.Nodes["a"]); claim.Policy == nil || claim.Policy.Name != "p" {
 		t.Errorf("the node has gone to %+v", claim)
 	}
-	if got := Inherit(&v1alpha1.NodeRollout{}, claims, w.Fleet.AllNodes(), w.Now); !strings.Contains(got.Conflict, "kubectl edit poolpolicy p") {
+	if got := Inherit(&v1alpha1.NodeRollout{}, claims, w.Cluster.AllNodes(), w.Now); !strings.Contains(got.Conflict, "kubectl edit poolpolicy p") {
 		t.Errorf("a one-off rollout inherits %+v", got)
 	}
 }

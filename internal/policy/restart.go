@@ -12,14 +12,14 @@ import (
 
 // reporting returns the pool's nodes whose agents are heard from, and which are not on their way out.
 func (d *decider) reporting(p *pool) []*cluster.Node {
-	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *cluster.Node) bool { return n.Leaving() || !d.Fleet.States[n.Name].Reporting(d.Now) })
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(n *cluster.Node) bool { return n.Leaving() || !d.Cluster.States[n.Name].Reporting(d.Now) })
 }
 
 // noteReboots counts the reboots that are pending, and remembers the nodes that a reboot did not help.
 func (d *decider) noteReboots(p *pool) {
 	var asking, silent []string
 	for _, n := range p.nodes {
-		switch state := d.Fleet.States[n.Name]; {
+		switch state := d.Cluster.States[n.Name]; {
 		case state.Reporting(d.Now) && state.Status.RebootRequired:
 			asking = append(asking, n.Name)
 		case !state.Reporting(d.Now) && !n.Windows() && !n.Leaving():
@@ -56,8 +56,8 @@ func (d *decider) restartWork(p *pool) *work {
 	var names []string
 	required, limit := 0, rule.MaxUptime.Or(0)
 	for _, n := range d.reporting(p) {
-		switch report := &d.Fleet.States[n.Name].Status; {
-		case d.Fleet.States[n.Name].Starting():
+		switch report := &d.Cluster.States[n.Name].Status; {
+		case d.Cluster.States[n.Name].Starting():
 			// A new node gets its reboot before it takes work.
 		case rule.WhenRequired && report.RebootRequired && !slices.Contains(p.status.StillRequired, n.Name):
 			names, required = append(names, n.Name), required+1

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // settling is how long a prepared rollout keeps its nodes, so that a change that reaches them one by one replaces it seldom.
@@ -24,7 +25,7 @@ const settling = time.Minute
 // ownRollouts returns the policy's rollouts, the newest of each pool first.
 func (d *decider) ownRollouts() []*v1alpha1.NodeRollout {
 	var own []*v1alpha1.NodeRollout
-	for _, r := range d.Fleet.Rollouts {
+	for _, r := range d.Cluster.Rollouts {
 		if metav1.IsControlledBy(r, d.Policy) {
 			own = append(own, r)
 		}
@@ -84,7 +85,7 @@ func chosen(r *v1alpha1.NodeRollout) bool {
 
 // outdated reports whether a rollout that has not started is no longer the one to run.
 func (d *decider) outdated(p *pool, r *v1alpha1.NodeRollout, w work) bool {
-	if r.Spec.Image != w.spec.Image || r.Spec.Reboots() != w.spec.Reboots() || d.trespasses(p, r) {
+	if r.Spec.Image != w.spec.Image || r.Spec.Patch.Reboots() != w.spec.Patch.Reboots() || d.trespasses(p, r) {
 		return true
 	}
 	return !chosen(r) && d.Now.Sub(r.CreationTimestamp.Time) >= settling && !equality.Semantic.DeepEqual(r.Spec.Target, w.spec.Target)
@@ -97,7 +98,7 @@ func (d *decider) trespasses(p *pool, r *v1alpha1.NodeRollout) bool {
 	}
 	return slices.ContainsFunc(r.Spec.NodeNames, func(name string) bool {
 		_, governed := slices.BinarySearchFunc(p.nodes, name, func(n *cluster.Node, name string) int { return cmp.Compare(n.Name, name) })
-		return !governed && d.Fleet.Nodes[name] != nil
+		return !governed && d.Cluster.Nodes[name] != nil
 	})
 }
 
@@ -107,7 +108,7 @@ func (d *decider) withdrawn(r *v1alpha1.NodeRollout) bool {
 	case v1alpha1.ActionUpgradeImage:
 		return d.disowns(r.Spec.Image)
 	case v1alpha1.ActionPatch:
-		return !d.spec.Follows(v1alpha1.ChannelSecurityPatch) || r.Spec.Reboots() && !d.spec.Restart.WhenRequired
+		return !d.spec.Follows(v1alpha1.ChannelSecurityPatch) || action.Of(r).Reboots() && !d.spec.Restart.WhenRequired
 	}
 	return d.spec.Restart == v1alpha1.RestartPolicy{}
 }

@@ -63,7 +63,7 @@ func (d *decider) summarize() {
 		unsure = d.halt
 	} else if unsure = cmp.Or(d.trouble, d.withheld(), unsure); status.Nodes == 0 {
 		unsure = cmp.Or(unsure, cause{Reason: v1alpha1.ReasonNoNodes, Message: fmt.Sprintf(
-			"the policy governs no node: check its pool or nodeSelector (%s)", cmp.Or(phrase.List(d.Fleet.Pools(), 10), "no node has a pool label"))})
+			"the policy governs no node: check its pool or nodeSelector (%s)", cmp.Or(phrase.List(d.Cluster.Pools(), 10), "no node has a pool label"))})
 	}
 	d.notePin()
 	switch {

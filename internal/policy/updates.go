@@ -16,7 +16,7 @@ func (d *decider) noteUpdates(p *pool) {
 	var tally patchset.Tally
 	for _, n := range p.nodes {
 		if !n.Windows() && !n.Leaving() {
-			tally.Add(n.Name, d.Fleet.States[n.Name], d.Now)
+			tally.Add(n.Name, d.Cluster.States[n.Name], d.Now)
 		}
 	}
 	if text := tally.OpenText(); text != "" {

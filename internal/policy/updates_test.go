@@ -10,7 +10,7 @@ func TestUpToDateGoesByTheNodesReports(t *testing.T) {
 	for _, channel := range []string{"SecurityPatch", "Unmanaged"} {
 		w := newWorld(t, "pool: POOL, upgradePolicy: Rolling, channels: ["+channel+"]")
 		w.want("UpToDate True UpToDate", "nothing is due")
-		report := w.Fleet.States["b"].Status.Packages
+		report := w.Cluster.States["b"].Status.Packages
 		report.Excluded, report.ExcludedNames = 1, []string{"runc"}
 		w.want("UpToDate True UpToDate", "security updates are excluded on b, such as those of runc")
 		report.UnbootedKernel = "6.2"

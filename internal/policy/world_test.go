@@ -17,6 +17,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
@@ -39,14 +40,14 @@ func imageOn(day time.Time) string {
 
 func newWorld(t *testing.T, spec string) *world {
 	w := &world{t: t, step: 30 * time.Minute, outcome: node.Success("done"), Input: Input{
-		Policy: &v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}}, Fleet: cluster.New(""),
+		Policy: &v1alpha1.PoolPolicy{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}}, Cluster: cluster.New(""),
 		Cloud: &provider.Facts{}, Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
 	}}
 	w.edit(spec)
 	first := w.publish(w.Now.AddDate(0, 0, -20))
 	for _, name := range []string{"a", "b"} {
-		w.Fleet.Set(clustertest.Node(name, func(n *corev1.Node) { n.Labels[node.ImageLabel] = first }))
-		w.Fleet.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeStateStatus{BootTime: new(metav1.NewTime(w.Now))}})
+		w.Cluster.Set(clustertest.Node(name, func(n *corev1.Node) { n.Labels[node.ImageLabel] = first }))
+		w.Cluster.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeStateStatus{BootTime: new(metav1.NewTime(w.Now))}})
 	}
 	return w
 }
@@ -70,7 +71,7 @@ func (w *world) publish(built time.Time) string {
 
 // settle lets the policy and its rollouts act until nothing changes.
 func (w *world) settle() {
-	for _, state := range w.Fleet.States {
+	for _, state := range w.Cluster.States {
 		state.Status.ReportTime = new(metav1.NewTime(w.Now))
 		if state.Status.Packages == nil {
 			state.Status.Packages = &v1alpha1.PackageReport{}
@@ -86,10 +87,10 @@ func (w *world) settle() {
 			r.UID, r.CreationTimestamp = types.UID(fmt.Sprint(r.Name, w.Now)), metav1.NewTime(w.Now)
 		}
 		for _, r := range slices.Concat(d.Create, d.Update) {
-			w.Fleet.Set(r)
+			w.Cluster.Set(r)
 		}
 		for _, r := range d.Delete {
-			delete(w.Fleet.Rollouts, r.Name)
+			delete(w.Cluster.Rollouts, r.Name)
 		}
 		if worked := w.work(); !worked && len(d.Create)+len(d.Update)+len(d.Delete) == 0 {
 			return
@@ -99,9 +100,9 @@ func (w *world) settle() {
 }
 
 func (w *world) work() (worked bool) {
-	for _, r := range node.Active(w.Fleet) {
+	for _, r := range node.Active(w.Cluster) {
 		calendar, _ := window.New(r.Spec.Schedule)
-		r.Status.Pause = node.Load(w.Fleet, r).Gate(calendar.Take(w.Now, 2), func() node.Wait { return node.Wait{} }, w.Now)
+		r.Status.Pause = node.Load(w.Cluster, r).NextPause(calendar.Take(w.Now, 2), func() node.Wait { return node.Wait{} }, w.Now)
 		if r.Status.Phase == "" {
 			r.Status.Phase, worked = v1alpha1.RolloutPending, true
 		}
@@ -112,9 +113,9 @@ func (w *world) work() (worked bool) {
 			continue
 		}
 		r.Status.CompletionTime, r.Status.Outcome, r.Status.Phase, w.ran = r.Status.StartTime, w.outcome, w.outcome.Phase, append(w.ran, r)
-		nodes, _ := w.Fleet.Select(r.Spec.Target)
+		nodes, _ := w.Cluster.Select(r.Spec.Target)
 		for _, n := range nodes {
-			if report := &w.Fleet.States[n.Name].Status; r.Status.Phase == v1alpha1.RolloutSucceeded && (r.Spec.Reboots() || r.Spec.Image != "") {
+			if report := &w.Cluster.States[n.Name].Status; r.Status.Phase == v1alpha1.RolloutSucceeded && (action.Of(r).Reboots() || r.Spec.Image != "") {
 				report.BootTime, report.RebootRequired = r.Status.StartTime, report.RebootRequired && w.sticky
 				if r.Spec.Image != "" {
 					n.Labels[node.ImageLabel] = r.Spec.Image
@@ -155,7 +156,7 @@ func (w *world) want(condition, message string) {
 func (w *world) active() *v1alpha1.NodeRollout {
 	w.t.Helper()
 	w.settle()
-	active := node.Active(w.Fleet)
+	active := node.Active(w.Cluster)
 	if len(active) != 1 {
 		w.t.Fatalf("%d rollouts are unfinished", len(active))
 	}

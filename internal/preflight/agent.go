@@ -8,7 +8,7 @@ import (
 
 // agents goes by reports, since a preview may write no probe. A rollout probes for itself.
 func agents(f *Facts) []Finding {
-	if !f.Spec.UsesAgent() || f.Rollout != "" {
+	if f.Spec.Action == "" || !f.Action.NeedsAgent() || f.Rollout != "" {
 		return nil
 	}
 	if unknown := f.lacking(cluster.States); len(unknown) > 0 {
@@ -16,7 +16,7 @@ func agents(f *Facts) []Finding {
 	}
 	var silent []string
 	for _, n := range f.Targets {
-		if !f.Fleet.States[n.Name].Reporting(f.Now) && (f.Spec.Action != v1alpha1.ActionPatch || !n.Windows()) {
+		if !f.Cluster.States[n.Name].Reporting(f.Now) && (!f.Action.Patches || !n.Windows()) {
 			silent = append(silent, n.Name)
 		}
 	}

@@ -73,8 +73,8 @@ func (f *Facts) Release() (release apilifecycle.Release, how string) {
 	if server := f.serverRelease(); server != 0 {
 		return server, "the cluster's own version"
 	}
-	if f.Fleet != nil {
-		for _, n := range f.Fleet.AllNodes() {
+	if f.Cluster != nil {
+		for _, n := range f.Cluster.AllNodes() {
 			if n.Excluded == "" {
 				release = max(release, releaseOf(n.KubeletVersion))
 			}

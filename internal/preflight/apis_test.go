@@ -24,7 +24,7 @@ func expectAPIFinding(t *testing.T, facts *preflight.Facts, check, severity, wor
 		return
 	}
 	for _, f := range found {
-		if text := f.Message + "; " + f.Fix; string(f.Severity) != severity || !strings.Contains(text, words) || preflight.Holds(f) {
+		if text := f.Message + "; " + f.Fix; string(f.Severity) != severity || !strings.Contains(text, words) || preflight.Blocks(f) {
 			t.Errorf("want an advisory %s with %q, got %+v", severity, words, f)
 		}
 	}
@@ -72,7 +72,7 @@ func TestAKindThatCannotBeListedMattersOnlyWhenItIsRemoved(t *testing.T) {
 func factsWithVersions(server, kubelet string, target apilifecycle.Release) *preflight.Facts {
 	version := func(n *corev1.Node) { n.Status.NodeInfo.KubeletVersion = kubelet }
 	s := clustertest.Snapshot(clustertest.Node("a", version), clustertest.Node("b", version))
-	return &preflight.Facts{Fleet: s, Targets: s.AllNodes(), APIs: preflight.APIFacts{Server: server, Target: target}}
+	return &preflight.Facts{Cluster: s, Targets: s.AllNodes(), APIs: preflight.APIFacts{Server: server, Target: target}}
 }
 
 func TestVersionChecks(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // The checks here are about the way to an image. To all others, a pool's replacement looks like a Replace with surge.
@@ -23,7 +24,7 @@ func blueGreenChecks() []Check {
 }
 
 func (f *Facts) replacesPool() bool {
-	return f.Spec.Strategy.BlueGreen != nil && f.Fleet != nil && len(f.Targets) > 0
+	return f.Action.Then == action.DeleteWithPool && f.Cluster != nil && len(f.Targets) > 0
 }
 
 // poolNameSelectors finds the workloads that could not run on a node that differs from their own

@@ -20,7 +20,7 @@ func clusterChecks() []Check {
 		{Name: "control-plane", Needs: pods, Run: controlPlane},
 		{Name: "provider", Run: missingProvider},
 
-		{Name: "agent", Needs: nodes, Advisory: true, Run: agents},
+		{Name: "agent", WithoutDrain: true, Needs: nodes, Advisory: true, Run: agents},
 		{Name: "node-health", Needs: nodes, Advisory: true, Run: nodeHealth},
 		{Name: "empty-dir", Needs: pods, Advisory: true, Run: emptyDirs},
 		{Name: "single-replica", Needs: pods, Advisory: true, Run: singleReplicas},

@@ -38,10 +38,10 @@ type clusterCase struct {
 
 func (c clusterCase) build(t testing.TB) *Facts {
 	nodes := scene{clustertest.Node("a"), clustertest.Node("b"), clustertest.Node("c"), clustertest.Node("z", inOtherPool)}
-	f := &Facts{Now: clustertest.Now(), Fleet: clustertest.Snapshot(nodes.and(c.scene...)...)}
+	f := &Facts{Now: clustertest.Now(), Cluster: clustertest.Snapshot(nodes.and(c.scene...)...)}
 	f.APIs.Server = "v1.34.3"
 	var err error
-	if f.Targets, err = f.Fleet.Select(v1alpha1.Target{Pool: clustertest.Pool}); err != nil {
+	if f.Targets, err = f.Cluster.Select(v1alpha1.Target{Pool: clustertest.Pool}); err != nil {
 		t.Fatal(err)
 	}
 	for _, change := range c.facts {
@@ -75,12 +75,12 @@ func runClusterCases(t *testing.T, check string, cases []clusterCase) {
 func given(changes ...func(*Facts)) []func(*Facts) { return changes }
 func finds(lines ...string) []string               { return lines }
 
-func action(a v1alpha1.Action) func(*Facts) { return func(f *Facts) { f.Spec.Action = a } }
+func withAction(a v1alpha1.Action) func(*Facts) { return func(f *Facts) { f.Spec.Action = a } }
 
 func unread(kinds ...cluster.Kind) func(*Facts) {
 	return func(f *Facts) {
 		for _, kind := range kinds {
-			f.Fleet.Gaps[kind] = cluster.Gap{Reason: "the dump has no " + string(kind), Fix: "nodemolt capture"}
+			f.Cluster.Gaps[kind] = cluster.Gap{Reason: "the dump has no " + string(kind), Fix: "nodemolt capture"}
 		}
 	}
 }
@@ -88,7 +88,7 @@ func unread(kinds ...cluster.Kind) func(*Facts) {
 // underWay is a rollout that began an hour ago.
 func underWay(f *Facts) {
 	f.Started, f.Rollout = true, "ours"
-	f.Fleet.Set(&v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "ours"}, Status: v1alpha1.NodeRolloutStatus{StartTime: new(timeAgo(time.Hour))}})
+	f.Cluster.Set(&v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "ours"}, Status: v1alpha1.NodeRolloutStatus{StartTime: new(timeAgo(time.Hour))}})
 }
 
 func timeAgo(d time.Duration) metav1.Time { return metav1.NewTime(clustertest.Now().Add(-d)) }
@@ -160,7 +160,7 @@ func TestHealthyClusterPasses(t *testing.T) {
 		clustertest.Pod("done", "0", "a", clustertest.OwnedBy("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
 	).and(deployed("elsewhere", "z").and(budgetOver("elsewhere", "min 1"))...)
 	for _, a := range []v1alpha1.Action{"", v1alpha1.ActionDrain, v1alpha1.ActionReplace} {
-		if report := Run(clusterCase{scene: healthy, facts: given(action(a), func(f *Facts) { f.Rollout = "ours" })}.build(t)); report.Verdict != v1alpha1.VerdictPass || len(report.Findings) > 0 {
+		if report := Run(clusterCase{scene: healthy, facts: given(withAction(a), func(f *Facts) { f.Rollout = "ours" })}.build(t)); report.Verdict != v1alpha1.VerdictPass || len(report.Findings) > 0 {
 			t.Errorf("%q: got %+v", a, report)
 		}
 	}
@@ -192,7 +192,7 @@ func TestMissingKindsNeverMislead(t *testing.T) {
 			part.scene = slices.DeleteFunc(slices.Clone(c.scene), func(o runtime.Object) bool { return fmt.Sprintf("%T", o) == fmt.Sprintf("%T", r.New()) })
 			part.facts = append(slices.Clone(c.facts), unread(r.Kind))
 			report := Run(part.build(t))
-			blocks, cleared := report.Verdict == v1alpha1.VerdictBlock, !slices.ContainsFunc(report.Findings, Holds)
+			blocks, cleared := report.Verdict == v1alpha1.VerdictBlock, !slices.ContainsFunc(report.Findings, Blocks)
 			if whole == v1alpha1.VerdictBlock && cleared || blocks && whole != v1alpha1.VerdictBlock && whole != v1alpha1.VerdictUnknown {
 				t.Errorf("%s is %s, and without %s: %+v", c.name, whole, r.Kind, report)
 			}
@@ -205,7 +205,7 @@ func BenchmarkChecks(b *testing.B) {
 		for _, fill := range []float64{0.7, 0.99} {
 			s := clustertest.Large(nodes, fill).Snapshot()
 			for _, a := range []v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionDrain} {
-				f := &Facts{Now: clustertest.Now(), Fleet: s, Targets: s.AllNodes(), Spec: v1alpha1.NodeRolloutSpec{Action: a}}
+				f := &Facts{Now: clustertest.Now(), Cluster: s, Targets: s.AllNodes(), Spec: v1alpha1.NodeRolloutSpec{Action: a}}
 				if a == v1alpha1.ActionDrain {
 					f.Targets = f.Targets[:nodes/4]
 				}

@@ -6,6 +6,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
@@ -26,9 +27,9 @@ func controlPlane(f *Facts) []Finding {
 	if len(targets) == 0 {
 		return nil
 	}
-	all := f.Fleet.ControlPlane()
+	all := f.Cluster.ControlPlane()
 	findings := unhealthyControlPlane(f, all, targets)
-	if f.wipesDisks() {
+	if f.Action.WipesDisks() {
 		for _, n := range targets {
 			findings = append(findings, wipedControlPlane(f, n))
 		}
@@ -38,7 +39,7 @@ func controlPlane(f *Facts) []Finding {
 		Message: "control-plane nodes go one at a time, and only while the others are healthy: " + nodeList(cluster.Names(targets)),
 		Fix:     "Allow for that in the window.",
 	}
-	if len(all) < smallestQuorum && f.Spec.Action != v1alpha1.ActionDrain {
+	if len(all) < smallestQuorum && f.Action.Then != action.StayCordoned {
 		pace.Severity, pace.Fix = v1alpha1.SeverityWarn, "Run three control-plane nodes, or plan for the outage."
 		pace.Message = fmt.Sprintf("the cluster has %s, so its API is down while one is, unless etcd and another API server run elsewhere",
 			phrase.Count(len(all), "control-plane node"))
@@ -63,7 +64,7 @@ func wipedControlPlane(f *Facts, n *cluster.Node) Finding {
 func unhealthyControlPlane(f *Facts, all, targets []*cluster.Node) []Finding {
 	var unhealthy []*cluster.Node
 	for _, n := range all {
-		if node.ControlPlaneTrouble(n) != "" && node.Holder(f.Fleet, n) == nil {
+		if node.ControlPlaneTrouble(n) != "" && node.ActiveRecord(f.Cluster, n) == nil {
 			unhealthy = append(unhealthy, n)
 		}
 	}

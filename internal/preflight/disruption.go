@@ -123,7 +123,7 @@ func (r *refusal) with(severity v1alpha1.Severity, message, fix string) Finding 
 }
 
 func (r *refusal) unknown(f *Facts, kind cluster.Kind, question string) Finding {
-	gap := f.Fleet.Gaps[kind]
+	gap := f.Cluster.Gaps[kind]
 	finding := r.with(v1alpha1.SeverityUnknown, question+": "+gap.Reason, gap.Fix)
 	finding.Source = gap.Source
 	return finding
@@ -195,7 +195,7 @@ func opening(f *Facts, b *cluster.Budget, st *pdb.Standing) string {
 		if len(owners) < 2 && !slices.Contains(owners, p.Workload) {
 			owners = append(owners, p.Workload)
 		}
-		_, known := f.Fleet.Workloads[p.Workload]
+		_, known := f.Cluster.Workloads[p.Workload]
 		scalable = scalable && known && !p.Daemon()
 	}
 	switch {
@@ -203,10 +203,10 @@ func opening(f *Facts, b *cluster.Budget, st *pdb.Standing) string {
 		// Only a number works where replicas cannot be counted.
 		return mergePatch(budgetOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(pods-1, 0)))
 	case len(owners) == 1 && pods == 1 && st.Desired == 1 && !pdb.ByReplicas(b) && owners[0].Kind == string(cluster.Deployments) &&
-		f.editable(owners[0]) && f.Fleet.Workloads[owners[0]].Replicas == 1:
+		f.editable(owners[0]) && f.Cluster.Workloads[owners[0]].Replicas == 1:
 		// Loosening the budget would let the only replica go.
 		return f.scaleTo(owners[0], 2)
-	case len(owners) == 1 && f.Fleet.Workloads[owners[0]].Replicas == st.Ceiling:
+	case len(owners) == 1 && f.Cluster.Workloads[owners[0]].Replicas == st.Ceiling:
 		return mergePatch(budgetOwner(b), `{"spec":{"minAvailable":null,"maxUnavailable":1}}`)
 	}
 	return mergePatch(budgetOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(st.Ceiling-1, 0)))

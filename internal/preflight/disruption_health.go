@@ -88,11 +88,11 @@ func (f *Facts) ownDoing(p *cluster.Pod) bool {
 	if !f.Started {
 		return false
 	}
-	if p.Terminating() || p.Node == "" || f.ownNode(f.Fleet.Nodes[p.Node]) {
+	if p.Terminating() || p.Node == "" || f.ownNode(f.Cluster.Nodes[p.Node]) {
 		return true
 	}
 	began := f.Now.Add(-v1alpha1.DefaultNodeTimeout)
-	if r := f.Fleet.Rollouts[f.Rollout]; r != nil && r.Status.StartTime != nil {
+	if r := f.Cluster.Rollouts[f.Rollout]; r != nil && r.Status.StartTime != nil {
 		began = r.Status.StartTime.Time
 	}
 	// A pod that stayed on a node through its reboot is old, and has only just stopped being Ready.
@@ -110,7 +110,7 @@ func justReplaced(f *Facts, p *cluster.Pod, oldest time.Time) bool {
 // the rollout for the pod would hold its cure.
 func (f *Facts) curedByDrain(p *cluster.Pod) bool {
 	v := f.survey()
-	if n := f.Fleet.Nodes[p.Node]; n == nil || n.Ready || !v.targets[p.Node] {
+	if n := f.Cluster.Nodes[p.Node]; n == nil || n.Ready || !v.targets[p.Node] {
 		return false
 	}
 	verdict, _ := v.judge.Verdict(p)
@@ -124,7 +124,7 @@ func failing(p *cluster.Pod) bool {
 func conditionsOf(f *Facts, pods []*cluster.Pod) string {
 	names := make([]string, len(pods))
 	for i, p := range pods[:min(len(pods), maxNamed)] {
-		switch n := f.Fleet.Nodes[p.Node]; {
+		switch n := f.Cluster.Nodes[p.Node]; {
 		case p.Terminating():
 			names[i] = p.Name + " (terminating)"
 		case p.Node == "":

@@ -78,7 +78,7 @@ func selectorFor(f *Facts, w *workload) string {
 	if len(set) == 0 {
 		return ""
 	}
-	for g := range f.Fleet.Matching(w.Namespace, labels.SelectorFromValidatedSet(set)) {
+	for g := range f.Cluster.Matching(w.Namespace, labels.SelectorFromValidatedSet(set)) {
 		if slices.ContainsFunc(g.Pods, func(p *cluster.Pod) bool { return p.Workload != w.Owner }) {
 			return ""
 		}
@@ -92,13 +92,13 @@ func unusedBudgets(f *Facts) []Finding {
 	}
 	// A snapshot has no pod templates, so a budget is paired with a workload scaled to zero by name.
 	idle := map[string][]string{}
-	for owner, w := range f.Fleet.Workloads {
+	for owner, w := range f.Cluster.Workloads {
 		if w.Replicas == 0 && (owner.Kind == string(cluster.Deployments) || owner.Kind == string(cluster.StatefulSets)) {
 			idle[owner.Namespace] = append(idle[owner.Namespace], owner.Name)
 		}
 	}
 	var findings []Finding
-	for _, b := range f.Fleet.Budgets {
+	for _, b := range f.Cluster.Budgets {
 		if len(b.Groups) > 0 {
 			continue
 		}

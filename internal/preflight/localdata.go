@@ -14,15 +14,12 @@ import (
 
 const nodeNameField = "metadata.name"
 
-// wipesDisks reports whether what is stored on the target nodes is lost.
-func (f *Facts) wipesDisks() bool { return f.Removes() && f.Spec.Action != v1alpha1.ActionDrain }
-
 func localData(f *Facts) []Finding {
 	var findings []Finding
 	claims, reported := false, map[string]bool{}
 	for _, w := range f.survey().workloads {
 		var pods []*cluster.Pod
-		if w.claims && f.wipesDisks() {
+		if w.claims && f.Action.WipesDisks() {
 			pods = slices.Concat(w.moving, w.waited, w.leaving, w.staying)
 		} else if w.claims {
 			pods = w.moving
@@ -41,12 +38,12 @@ func localData(f *Facts) []Finding {
 		}
 		findings = append(findings, hostPaths(f, w)...)
 	}
-	if f.wipesDisks() {
+	if f.Action.WipesDisks() {
 		findings = append(findings, idleVolumes(f, reported)...)
 	}
-	if claims || f.wipesDisks() {
+	if claims || f.Action.WipesDisks() {
 		for _, unknown := range f.lacking(cluster.Claims, cluster.Volumes) {
-			unknown.Advisory = !f.wipesDisks() || f.Spec.AllowDataLoss
+			unknown.Advisory = !f.Action.WipesDisks() || f.Spec.AllowDataLoss
 			findings = append(findings, unknown)
 		}
 	}
@@ -55,7 +52,7 @@ func localData(f *Facts) []Finding {
 
 // hostPaths blocks on data that would be wiped, and notes any other host path that a pod leaves behind.
 func hostPaths(f *Facts, w *workload) []Finding {
-	if f.wipesDisks() {
+	if f.Action.WipesDisks() {
 		keeps := func(s *cluster.Shape) bool { return s.HostData != "" }
 		if pods := slices.Concat(w.shaped(w.moving, keeps), w.shaped(w.waited, keeps), w.shaped(w.leaving, keeps), w.shaped(w.staying, keeps)); len(pods) > 0 {
 			return []Finding{nodeBoundFinding(f, w.Owner, nodesOf(pods), fmt.Sprintf("%s keeps data in the host path %s", podsOn(pods), pods[0].HostData))}
@@ -80,7 +77,7 @@ func volumeList(names []string) string {
 
 func nodeBoundVolumes(f *Facts, p *cluster.Pod) []string {
 	var names []string
-	for _, v := range f.Fleet.VolumesOf(p) {
+	for _, v := range f.Cluster.VolumesOf(p) {
 		if v.NodeBound {
 			names = append(names, v.Name)
 		}
@@ -91,7 +88,7 @@ func nodeBoundVolumes(f *Facts, p *cluster.Pod) []string {
 func nodeBoundFinding(f *Facts, object cluster.Owner, nodes []string, evidence string) Finding {
 	finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(object), Nodes: nodes, Fix: "Copy the data elsewhere first."}
 	switch {
-	case !f.wipesDisks():
+	case !f.Action.WipesDisks():
 		finding.Message, finding.Fix = evidence+", out of reach while the node is out of service", "Make sure that the workload can do without this data meanwhile."
 	case f.Spec.AllowDataLoss:
 		finding.Message = evidence + ", which will be lost with the node, as allowDataLoss permits"
@@ -107,9 +104,9 @@ func nodeBoundFinding(f *Facts, object cluster.Owner, nodes []string, evidence s
 func idleVolumes(f *Facts, reported map[string]bool) []Finding {
 	var findings []Finding
 	index := targetIndex{f.Targets, map[string]map[string][]*cluster.Node{}}
-	for _, claim := range slices.SortedFunc(maps.Keys(f.Fleet.Claims), cluster.Key.Compare) {
-		v := f.Fleet.Volumes[f.Fleet.Claims[claim]]
-		if v == nil || !v.NodeBound || v.Affinity == nil || reported[v.Name] || f.Fleet.Ephemeral(claim) {
+	for _, claim := range slices.SortedFunc(maps.Keys(f.Cluster.Claims), cluster.Key.Compare) {
+		v := f.Cluster.Volumes[f.Cluster.Claims[claim]]
+		if v == nil || !v.NodeBound || v.Affinity == nil || reported[v.Name] || f.Cluster.Ephemeral(claim) {
 			continue
 		}
 		if nodes := index.reachedBy(v.Affinity); len(nodes) > 0 {

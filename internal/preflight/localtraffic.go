@@ -11,10 +11,10 @@ import (
 // localTraffic finds the Services that their load balancers reach through one target alone.
 func localTraffic(f *Facts) []Finding {
 	var findings []Finding
-	for _, key := range f.Fleet.LocalServices() {
-		backends, _ := f.Fleet.Backends(key)
+	for _, key := range f.Cluster.LocalServices() {
+		backends, _ := f.Cluster.Backends(key)
 		reached := podsWhere(backends, func(p *cluster.Pod) bool {
-			n := f.Fleet.Nodes[p.Node]
+			n := f.Cluster.Nodes[p.Node]
 			return n != nil && n.Ready && (!cordon.OutOfLoadBalancers(n) || cordon.OwnsExclusion(n))
 		})
 		nodes := nodesOf(reached)

@@ -16,7 +16,7 @@ import (
 func barePods(f *Facts) []Finding {
 	var findings []Finding
 	for _, w := range f.survey().evicted() {
-		if p := w.moving[0]; node.LostIfEvicted(f.Fleet, p) {
+		if p := w.moving[0]; node.LostIfEvicted(f.Cluster, p) {
 			findings = append(findings, findingOn(w.Owner, w.moving, v1alpha1.SeverityBlock,
 				fmt.Sprintf("has no controller, so nothing would replace it once it is evicted from %s; delete it, "+
 					"have the rollout wait for it with the annotation %s, or consent to its loss", p.Node, v1alpha1.DoNotDisruptAnnotation),

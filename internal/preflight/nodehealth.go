@@ -20,7 +20,7 @@ func nodeHealth(f *Facts) []Finding {
 			continue
 		}
 		pool = slices.DeleteFunc(pool, func(n *cluster.Node) bool {
-			state := f.Fleet.States[n.Name]
+			state := f.Cluster.States[n.Name]
 			return n.Excluded != "" && !n.Quarantined() || n.Cordoned && n.UID != "" && state != nil && state.Spec.DrainedNodeUID == n.UID
 		})
 		slots := f.Spec.Strategy.Unavailable(len(pool)) + f.Spec.Strategy.Surge(len(pool))
@@ -52,7 +52,7 @@ func leftOut(f *Facts) []Finding {
 	if f.APIs.Target != 0 {
 		target = v1alpha1.Target{}
 	}
-	nodes := f.Fleet.LeftOut(target)
+	nodes := f.Cluster.LeftOut(target)
 	if nodes == "" {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
@@ -28,12 +29,14 @@ type Facts struct {
 	Now time.Time
 	// Source is SourceCluster or the name of a dump. Findings that give no source get it.
 	Source string
-	// Fleet is nil when only manifests are checked.
-	Fleet *cluster.Snapshot
+	// Cluster is nil when only manifests are checked.
+	Cluster *cluster.Snapshot
 	// Targets are the nodes that the rollout has still to start, by name.
 	Targets []*cluster.Node
 	// Spec is the rollout. With no action, the cluster is judged as for a Restart, but nothing need be installed.
 	Spec v1alpha1.NodeRolloutSpec
+	// Action is set by Run, from Spec and Route.
+	Action action.Action
 	// Rules are made from Spec.Drain.
 	Rules drain.Rules
 	// Rollout names the NodeRollout that the checks run for, if it exists. Fleet.Rollouts holds it too.
@@ -46,7 +49,7 @@ type Facts struct {
 	Cloud *provider.Facts
 	// Autoscaler serves for the pools that Cloud does not know.
 	Autoscaler Autoscaler
-	// Route is nil unless a command previews an upgrade to an image. The controller refuses one by itself.
+	// Route is how an UpgradeImage reaches its image. It is nil for the cloud's latest.
 	Route *Route
 	// Custom holds the results of users' own checks.
 	Custom []Finding
@@ -55,9 +58,7 @@ type Facts struct {
 }
 
 // Removes reports whether pods cannot come back to the nodes that they leave.
-func (f *Facts) Removes() bool {
-	return f.Spec.Action != "" && f.Spec.Action != v1alpha1.ActionRestart && f.Spec.Action != v1alpha1.ActionPatch
-}
+func (f *Facts) Removes() bool { return f.Action.WipesDisks() || f.Action.Then == action.StayCordoned }
 
 // Check is one named check.
 type Check struct {
@@ -68,14 +69,14 @@ type Check struct {
 	Needs []cluster.Kind
 	// Advisory checks never hold a rollout, unless the user sets them to Block.
 	Advisory bool
+	// WithoutDrain checks matter to a rollout that drains nothing. The findings of the others are then Info.
+	WithoutDrain bool
 	// Run may leave the findings' Check and Source empty.
 	Run func(*Facts) []Finding
 }
 
-// Checks returns every built-in check.
-func Checks() []Check {
-	return slices.Concat(clusterChecks(), apiChecks(), azureChecks(), blueGreenChecks())
-}
+// Checks returns the checks that need no provider.
+func Checks() []Check { return slices.Concat(clusterChecks(), apiChecks(), blueGreenChecks()) }
 
 // Report is the result of a run.
 type Report struct {
@@ -84,24 +85,25 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Run runs every check, and applies the user's settings and waivers.
-func Run(f *Facts) Report {
-	if f.Fleet != nil {
-		// The survey goes on a copy, since the caller's snapshot may change before the next run.
-		f = new(*f)
-		if f.Spec.Strategy.BlueGreen != nil {
-			f.Spec = f.Spec.AsReplace()
-		}
-		f.Rules.Now = f.Now
+// Run runs every check, and those of a provider, and applies the user's settings and waivers.
+func Run(f *Facts, providerChecks ...Check) Report {
+	// The survey goes on a copy, since the caller's snapshot may change before the next run.
+	f = new(*f)
+	spec := f.Spec
+	spec.Action = cmp.Or(spec.Action, v1alpha1.ActionRestart)
+	// The schema and the flags refuse an unknown action.
+	f.Action, _ = action.Resolve(&spec, f.Route.kind())
+	f.Spec.Strategy, f.Rules.Now = f.Action.Strategy(spec.Strategy), f.Now
+	if f.Cluster != nil {
 		f.surveyed = f.survey()
 	}
 	found := [][]Finding{f.Custom}
-	for _, check := range Checks() {
+	for _, check := range slices.Concat(Checks(), providerChecks) {
 		if f.Spec.Preflight.Checks[check.Name] != v1alpha1.CheckIgnore {
 			found = append(found, check.findings(f))
 		}
 	}
-	findings := Weigh(slices.Concat(found...), f.Spec.Preflight, f.Now)
+	findings := ApplySettings(slices.Concat(found...), f.Spec.Preflight, f.Now)
 	for i := range findings {
 		findings[i].Source = cmp.Or(findings[i].Source, f.Source, SourceCluster)
 	}
@@ -137,15 +139,15 @@ func gravestFirst(findings []Finding) []Finding {
 }
 
 func (c Check) findings(f *Facts) []Finding {
-	if f.Fleet == nil && len(c.Needs) > 0 {
+	if f.Cluster == nil && len(c.Needs) > 0 {
 		return nil
 	}
-	drainsNothing := f.Spec.Action == v1alpha1.ActionPatch && !f.Spec.Reboots()
+	drainsNothing := f.Action.Drainer == action.Nobody
 	findings := slices.Insert(c.Run(f), 0, f.lacking(c.Needs...)...)
 	for i := range findings {
 		findings[i].Check = cmp.Or(findings[i].Check, c.Name)
 		findings[i].Advisory = findings[i].Advisory || c.Advisory || drainsNothing
-		if drainsNothing && c.Name != "agent" {
+		if drainsNothing && !c.WithoutDrain {
 			findings[i].Severity = v1alpha1.SeverityInfo
 		}
 	}
@@ -160,8 +162,8 @@ func Unknown(kind cluster.Kind, gap cluster.Gap) Finding {
 	}
 }
 
-// Holds reports whether a finding keeps a rollout from its nodes.
-func Holds(f Finding) bool {
+// Blocks reports whether a finding keeps a rollout from its nodes.
+func Blocks(f Finding) bool {
 	return !f.Advisory && (f.Severity == v1alpha1.SeverityBlock || f.Severity == v1alpha1.SeverityUnknown)
 }
 
@@ -184,4 +186,12 @@ func gravity(s v1alpha1.Severity) int {
 		return 3
 	}
 	return 2
+}
+
+// Describe words a finding in one line.
+func Describe(f Finding) string {
+	if f.Object.Name == "" {
+		return f.Check + ": " + f.Message
+	}
+	return f.Check + ": " + ObjectName(f.Object) + ": " + f.Message
 }

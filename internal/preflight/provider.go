@@ -1,31 +1,29 @@
 package preflight
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // missingProvider is for previews. A rollout asks its provider, and fails at once if there is none.
 func missingProvider(f *Facts) []Finding {
-	if f.Fleet == nil || f.Cloud != nil || f.Rollout != "" || len(f.Targets) == 0 || f.Route != nil && f.Route.Refusal != "" {
+	if f.Cluster == nil || f.Cloud != nil || f.Rollout != "" || len(f.Targets) == 0 || f.Route != nil && f.Route.Refusal != "" {
 		return nil
 	}
 	if slices.ContainsFunc(f.Targets, func(n *cluster.Node) bool { return provider.OnAzure(n.ProviderID) }) {
 		return nil
 	}
-	spec := f.Spec
-	spec.Action = cmp.Or(spec.Action, v1alpha1.ActionRestart)
 	var what, fix string
 	switch {
-	case !spec.UsesCloud():
+	case !f.Action.NeedsCloud():
 		return nil
-	case spec.Action == v1alpha1.ActionReplace || spec.Action == v1alpha1.ActionUpgradeImage:
-		what, fix = string(spec.Action), "Add the new nodes by other means, and empty the old ones with nodemolt drain."
-	case spec.Via == v1alpha1.ViaScaleSet:
+	case f.Action.WipesDisks():
+		what, fix = string(f.Spec.Action), "Add the new nodes by other means, and empty the old ones with nodemolt drain."
+	case f.Action.Then == action.CloudReboot:
 		what, fix = "via: ScaleSet", "Leave out via, so that the agent restarts the nodes."
 	default:
 		what, fix = "surge", "Leave out maxSurge, and use maxUnavailable."

@@ -11,14 +11,14 @@ import (
 
 func TestActionsThatNeedAProvider(t *testing.T) {
 	surge := func(f *Facts) { f.Spec.Strategy.MaxSurge = new(intstr.FromInt32(1)) }
-	restarts := action(v1alpha1.ActionRestart)
+	restarts := withAction(v1alpha1.ActionRestart)
 	runClusterCases(t, "provider", []clusterCase{
 		{"a restart", nil, given(restarts), nil},
 		{"surge", nil, given(surge), finds("Block|surge needs|maxUnavailable")},
 		{"surge on Azure", nil, given(surge, func(f *Facts) { f.Cloud = &provider.Facts{} }), nil},
-		{"a drain, which never surges", nil, given(surge, action(v1alpha1.ActionDrain)), nil},
-		{"a replacement", nil, given(action(v1alpha1.ActionReplace)), finds("Block|Replace needs")},
-		{"an upgrade", nil, given(action(v1alpha1.ActionUpgradeImage)), finds("Block|UpgradeImage needs")},
+		{"a drain, which never surges", nil, given(surge, withAction(v1alpha1.ActionDrain)), nil},
+		{"a replacement", nil, given(withAction(v1alpha1.ActionReplace)), finds("Block|Replace needs")},
+		{"an upgrade", nil, given(withAction(v1alpha1.ActionUpgradeImage)), finds("Block|UpgradeImage needs")},
 		{"through a scale set", nil, given(restarts, func(f *Facts) { f.Spec.Via = v1alpha1.ViaScaleSet }), finds("Block|via")},
 		{"in a rollout, which fails by itself", nil, given(surge, func(f *Facts) { f.Rollout = "ours" }), nil},
 	})

@@ -31,11 +31,11 @@ type admission struct {
 }
 
 func replacements(f *Facts) []Finding {
-	a := admission{Facts: f, security: podSecurity{Facts: f}, quotas: indexQuotas(f.Fleet), asked: map[cluster.Kind]bool{}}
+	a := admission{Facts: f, security: podSecurity{Facts: f}, quotas: indexQuotas(f.Cluster), asked: map[cluster.Kind]bool{}}
 	var findings []Finding
 	for _, w := range f.survey().workloads {
 		pods := w.moving
-		if f.Spec.Action == v1alpha1.ActionReplace && w.Kind == string(cluster.DaemonSets) {
+		if f.Action.Deletes() && w.Kind == string(cluster.DaemonSets) {
 			// A new node gets new DaemonSet pods.
 			pods = w.staying
 		}
@@ -74,7 +74,7 @@ func (a *admission) findingsOn(w *workload, pods []*cluster.Pod) []Finding {
 			shape, shared = p.Shape, a.flawsOf(p)
 		}
 		flaws := shared
-		if w.claims || len(a.Fleet.Templates[shape.Owner].Claims) > 0 {
+		if w.claims || len(a.Cluster.Templates[shape.Owner].Claims) > 0 {
 			flaws = slices.Concat(shared, a.claimFlaws(p))
 		} else if w.shape != nil && len(flaws) == 0 {
 			return nil
@@ -104,7 +104,7 @@ func (a *admission) findingsOn(w *workload, pods []*cluster.Pod) []Finding {
 // changedTemplate returns the template that a pod's replacement is made from, unless the pod is known
 // to be made from it too. The pod is then the better guide, since it shows what webhooks add.
 func (a *admission) changedTemplate(p *cluster.Pod) (cluster.Template, bool) {
-	template, known := a.Fleet.Templates[p.Owner]
+	template, known := a.Cluster.Templates[p.Owner]
 	same := p.Workload.Kind == string(cluster.Deployments) || template.Revision != "" && template.Revision == p.Blueprint.Revision
 	return template, known && !same
 }
@@ -140,7 +140,7 @@ func (a *admission) flawsOf(p *cluster.Pod) []flaw {
 // namedPriority leaves out a class that the pod has and its template does not name. That was the
 // cluster's default, and the replacement gets whatever is the default then.
 func (a *admission) namedPriority(p *cluster.Pod, next cluster.Blueprint) string {
-	if _, known := a.Fleet.Templates[p.Owner]; known {
+	if _, known := a.Cluster.Templates[p.Owner]; known {
 		return ""
 	}
 	return next.PriorityClass
@@ -151,8 +151,8 @@ func (a *admission) refusals(p *cluster.Pod, b *cluster.Blueprint) []flaw {
 }
 
 func (a *admission) mutated(p *cluster.Pod) bool {
-	for config, hooks := range a.Fleet.Webhooks {
-		receives := func(h cluster.Webhook) bool { return pdb.Receives(a.Fleet, h, p, "pods") }
+	for config, hooks := range a.Cluster.Webhooks {
+		receives := func(h cluster.Webhook) bool { return pdb.Receives(a.Cluster, h, p, "pods") }
 		if config.Kind == string(cluster.MutatingWebhooks) && slices.ContainsFunc(hooks, receives) {
 			return true
 		}
@@ -167,7 +167,7 @@ func (a *admission) missing(kind cluster.Kind, key cluster.Key) []flaw {
 		return nil
 	}
 	object := cluster.Owner{Kind: string(kind), Key: key}
-	if a.asked[kind] = true; a.Fleet.Exists[object] || !a.has(kind) {
+	if a.asked[kind] = true; a.Cluster.Exists[object] || !a.has(kind) {
 		return nil
 	}
 	fate, fix := "would be refused", "Create it again, or take it out of the pod template."
@@ -194,9 +194,9 @@ func (a *admission) claimFlaws(p *cluster.Pod) []flaw {
 	for _, name := range claims {
 		a.asked[cluster.Claims] = true
 		key, state := cluster.Key{Namespace: p.Namespace, Name: name}, "is being deleted"
-		if _, exists := a.Fleet.Claims[key]; !exists && !a.lacks(cluster.Claims) {
+		if _, exists := a.Cluster.Claims[key]; !exists && !a.lacks(cluster.Claims) {
 			state = "does not exist"
-		} else if !a.Fleet.DeletedClaims[key] {
+		} else if !a.Cluster.DeletedClaims[key] {
 			continue
 		}
 		cause := fmt.Sprintf("its PersistentVolumeClaim %s %s", key, state)
@@ -213,18 +213,18 @@ func (a *admission) claimFlaws(p *cluster.Pod) []flaw {
 }
 
 // has reports whether every object of a related kind is known.
-func (f *Facts) has(kind cluster.Kind) bool { return !f.Fleet.Omitted[kind] && !f.lacks(kind) }
+func (f *Facts) has(kind cluster.Kind) bool { return !f.Cluster.Omitted[kind] && !f.lacks(kind) }
 
 func (f *Facts) fromDump() bool { return f.Source != "" && f.Source != SourceCluster }
 
 // LeftOut returns a line on what a dump lacks that makes no check Unknown, or none.
 func LeftOut(f *Facts) []string {
-	if f.Fleet == nil {
+	if f.Cluster == nil {
 		return nil
 	}
 	var absent []string
 	for _, r := range cluster.RelatedKinds() {
-		if f.Fleet.Omitted[r.Kind] {
+		if f.Cluster.Omitted[r.Kind] {
 			absent = append(absent, r.Resource)
 		}
 	}
@@ -233,7 +233,7 @@ func LeftOut(f *Facts) []string {
 			absent = append(absent, strings.ToLower(string(kind))+"s")
 		}
 	}
-	if f.Fleet.NoBlueprints {
+	if f.Cluster.NoBlueprints {
 		absent = append(absent, "security contexts")
 	}
 	if len(absent) == 0 {

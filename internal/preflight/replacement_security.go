@@ -18,8 +18,8 @@ type podSecurity struct {
 }
 
 func (s *podSecurity) flaws(namespace string, b *cluster.Blueprint) []flaw {
-	labels := s.Fleet.Namespaces[namespace]
-	if labels[psa.EnforceLevelLabel] == "" || s.Fleet.NoBlueprints {
+	labels := s.Cluster.Namespaces[namespace]
+	if labels[psa.EnforceLevelLabel] == "" || s.Cluster.NoBlueprints {
 		return nil
 	}
 	// A label that cannot be parsed means the strictest level, as it does to the API server.
@@ -42,7 +42,7 @@ func (s *podSecurity) flaws(namespace string, b *cluster.Blueprint) []flaw {
 // evaluatorOfServer takes "latest" to mean the cluster's own release.
 func (s *podSecurity) evaluatorOfServer() policy.Evaluator {
 	if s.evaluator == nil {
-		running := Facts{Fleet: s.Fleet, APIs: APIFacts{Server: s.APIs.Server}}
+		running := Facts{Cluster: s.Cluster, APIs: APIFacts{Server: s.APIs.Server}}
 		release, _ := running.Release()
 		evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), new(psa.MajorMinorVersion(1, int(release))))
 		if err != nil {

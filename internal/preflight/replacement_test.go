@@ -57,7 +57,7 @@ func stateful(revision string, template, pod func(*corev1.Pod)) scene {
 func omitted(kinds ...cluster.Kind) func(*Facts) {
 	return func(f *Facts) {
 		for _, kind := range kinds {
-			f.Fleet.Omitted[kind] = true
+			f.Cluster.Omitted[kind] = true
 		}
 	}
 }
@@ -96,7 +96,7 @@ func replacementCases() []clusterCase {
 		{"with accounts unread and not needed", web, given(unread(cluster.ServiceAccounts)), nil},
 		{"of pods that serve nothing", deployed("web", "ab", account("api"), crashing), nil, finds("Warn")},
 		{"of a DaemonSet, restarted", daemon, nil, nil},
-		{"of a DaemonSet, replaced", daemon, given(action(v1alpha1.ActionReplace)), finds("Block DaemonSet cni [a]")},
+		{"of a DaemonSet, replaced", daemon, given(withAction(v1alpha1.ActionReplace)), finds("Block DaemonSet cni [a]")},
 		{"with no priority class", deployed("web", "ab", priority("high")), nil, finds(blocked + "PriorityClass high")},
 		{"with its priority class", deployed("web", "ab", priority("high")).and(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}}), nil, nil},
 		{"with a former default priority", stateful("old", plain, priority("high")), nil, nil},
@@ -119,7 +119,7 @@ func replacementCases() []clusterCase {
 		{"under the latest baseline", deployed("web", "ab", probesAHost).and(enforcing("baseline")), nil, finds(blocked + "probe")},
 		{"under an older baseline", deployed("web", "ab", probesAHost).and(enforcing("baseline", "v1.33")), nil, nil},
 		{"under an older server's baseline", deployed("web", "ab", probesAHost).and(enforcing("baseline")), given(func(f *Facts) { f.APIs.Server = "v1.33.1" }), nil},
-		{"in a capture with no security contexts", web.and(enforcing("restricted")), given(func(f *Facts) { f.Fleet.NoBlueprints = true }), nil},
+		{"in a capture with no security contexts", web.and(enforcing("restricted")), given(func(f *Facts) { f.Cluster.NoBlueprints = true }), nil},
 		{"hardened by a webhook", stateful("old", plain, hardened).and(enforcing("restricted")), nil, nil},
 		{"no longer hardened", stateful("new", plain, hardened).and(enforcing("restricted")), nil, finds("Block StatefulSet db")},
 		{"perhaps hardened by a webhook", stateful("new", plain, hardened).and(enforcing("restricted"), mutating), nil, finds("Unknown|mutating webhook")},
@@ -168,7 +168,7 @@ func TestOurOwnControllerGetsNoAdviceButMustBeReplaceable(t *testing.T) {
 	if findings := ours(); len(findings) > 0 {
 		t.Errorf("got %+v", findings)
 	}
-	if findings := ours(func(p *corev1.Pod) { p.Spec.ServiceAccountName = "gone" }); !slices.ContainsFunc(findings, Holds) {
+	if findings := ours(func(p *corev1.Pod) { p.Spec.ServiceAccountName = "gone" }); !slices.ContainsFunc(findings, Blocks) {
 		t.Errorf("with no account: %+v", findings)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // readyOnOneNode returns a workload's Ready pods if a drain of one target evicts them all.
 func readyOnOneNode(f *Facts, w *workload) []*cluster.Pod {
 	var ready []*cluster.Pod
-	for _, p := range f.Fleet.ReplicasOf(w.Owner) {
+	for _, p := range f.Cluster.ReplicasOf(w.Owner) {
 		if !p.Healthy() {
 			continue
 		}
@@ -38,7 +38,7 @@ func singleReplicas(f *Facts) []Finding {
 			}
 		}
 		// An operator that migrates a pod, or adds a replica first, avoids the downtime.
-		if pdb.ExpectedRelease(f.Fleet, pods[0]) {
+		if pdb.ExpectedRelease(f.Cluster, pods[0]) {
 			continue
 		}
 		state, fix := "has a single replica", "Run a second replica, or plan for the downtime."

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
@@ -60,7 +61,7 @@ func room(f *Facts) []Finding {
 		}
 		index[key].pods = append(index[key].pods, p)
 	}
-	session := placement.New(f.Fleet)
+	session := placement.New(f.Cluster)
 	for i, stuck := range stuckPods(f, pods) {
 		if len(stuck) > 0 {
 			for at, fate := range fatesOf(f, stuck, roomForFirst(f, session, f.Targets[i], pods[i])) {
@@ -135,7 +136,7 @@ func roomUnknowns(f *Facts, pods [][]*cluster.Pod) (findings []Finding, sure boo
 		}
 	}
 	if moves && f.lacks(cluster.Namespaces) {
-		for _, p := range f.Fleet.Pods {
+		for _, p := range f.Cluster.Pods {
 			if selectsNamespaces(p.Affinity) {
 				return append(findings, f.lacking(cluster.Namespaces)...), false
 			}
@@ -175,15 +176,15 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
 	for i, s := range stuck {
 		p := s.Pod
 		// The taints of a node under pressure end with a restart.
-		returns := s.CanReturn || len(f.Fleet.Nodes[p.Node].Problems) > 0
+		returns := s.CanReturn || len(f.Cluster.Nodes[p.Node].Problems) > 0
 		switch {
-		case !returns || f.Spec.Action == v1alpha1.ActionDrain:
+		case !returns || f.Action.Then == action.StayCordoned:
 			fates[i] = stranded
-		case f.wipesDisks() && len(nodeBoundVolumes(f, p)) > 0:
+		case f.Action.WipesDisks() && len(nodeBoundVolumes(f, p)) > 0:
 			if fates[i] = stranded; f.Spec.AllowDataLoss {
 				fates[i] = orphaned
 			}
-		case f.Spec.Action == v1alpha1.ActionReplace && (namesHost(p.Shape) || f.Fleet.Templates[p.Owner].NodeName != ""):
+		case f.Action.Deletes() && (namesHost(p.Shape) || f.Cluster.Templates[p.Owner].NodeName != ""):
 			fates[i] = stranded
 		case overdraws(f, p, charges) && !slices.ContainsFunc(first, func(q *cluster.Pod) bool { return q.Workload == p.Workload }):
 			fates[i] = deadlocked
@@ -242,6 +243,9 @@ func (h *homeless) finding(f *Facts) Finding {
 		where = "node of the destination"
 	}
 	lead := fmt.Sprintf("no %s takes %s (%s)", where, podsOn(h.pods), h.why)
+	if unread := f.Autoscaler.Unread; unread != "" {
+		lead += ", and the autoscaler's status cannot be read (" + unread + ")"
+	}
 	var message string
 	severity, fix := v1alpha1.SeverityBlock, moreRoom+" If this is wrong, set strategy.ignorePlacement."
 	switch h.fate {

@@ -51,7 +51,7 @@ func attachLimit(count int32) (s scene) {
 }
 
 func TestRoomForVolumes(t *testing.T) {
-	drains := action(v1alpha1.ActionDrain)
+	drains := withAction(v1alpha1.ActionDrain)
 	ownDisks := func(nodes string, changes ...func(*corev1.PersistentVolume)) (s scene) {
 		return deployed("db", nodes, func(p *corev1.Pod) {
 			mounting(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: p.Name}})(p)
@@ -93,7 +93,7 @@ func TestRoomForVolumes(t *testing.T) {
 		{"for an ephemeral volume, at the limit", scratch.and(ownDisks("z")...).and(attachLimit(1)...), given(drains), finds("Block|attach limit")},
 		{"for a local ephemeral volume", localScratch, given(drains), finds("Unknown|free storage")},
 	})
-	runClusterCases(t, "local-data", []clusterCase{{"that is ephemeral", localScratch, given(action(v1alpha1.ActionReplace)), nil}})
+	runClusterCases(t, "local-data", []clusterCase{{"that is ephemeral", localScratch, given(withAction(v1alpha1.ActionReplace)), nil}})
 }
 
 func TestWhatPlacementDoesNotModelIsUnknown(t *testing.T) {

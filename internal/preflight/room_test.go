@@ -39,7 +39,7 @@ func boundTo(nodes string) scene {
 func consenting(f *Facts) { f.Spec.AllowDataLoss = true }
 
 func roomCases() []clusterCase {
-	drains, replaces := action(v1alpha1.ActionDrain), action(v1alpha1.ActionReplace)
+	drains, replaces := withAction(v1alpha1.ActionDrain), withAction(v1alpha1.ActionReplace)
 	cpus := func(n string) func(*corev1.Pod) { return clustertest.Requesting(corev1.ResourceCPU, n) }
 	selecting := func(key, value string) func(*corev1.Pod) {
 		return func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{key: value} }
@@ -69,8 +69,8 @@ func roomCases() []clusterCase {
 		{"one per node", deployed("web", "abcz", clustertest.Avoiding("web", corev1.LabelHostname)), nil, finds("Warn" + all + "|anti-affinity")},
 		{"full of bare pods", deployed("web", "abcz", cpus("5"), ownerless), given(drains), nil},
 		{"full, with surge", full, given(surge), nil},
-		{"full, upgraded with the surge that AKS adds", full, given(action(v1alpha1.ActionUpgradeImage)), nil},
-		{"full, upgraded with none", full, given(action(v1alpha1.ActionUpgradeImage), func(f *Facts) { f.Spec.Strategy.MaxUnavailable = new(intstr.FromInt32(1)) }), finds("Info|waits for the node that replaces its own")},
+		{"full, upgraded with the surge that AKS adds", full, given(withAction(v1alpha1.ActionUpgradeImage)), nil},
+		{"full, upgraded with none", full, given(withAction(v1alpha1.ActionUpgradeImage), func(f *Facts) { f.Spec.Strategy.MaxUnavailable = new(intstr.FromInt32(1)) }), finds("Info|waits for the node that replaces its own")},
 		{"full, with the autoscaler", full, given(headroom("other", 1)), nil},
 		{"full, within the cloud's bounds", full, given(bounds(&provider.Bounds{Max: 4})), nil},
 		{"full, at the cloud's bounds", full, given(bounds(&provider.Bounds{Max: 3}), headroom(clustertest.Pool, 5)), finds("Warn")},
@@ -109,13 +109,13 @@ func roomCases() []clusterCase {
 func TestRoom(t *testing.T) { runClusterCases(t, "room", roomCases()) }
 
 func localDataCases() []clusterCase {
-	replaces := action(v1alpha1.ActionReplace)
+	replaces := withAction(v1alpha1.ActionReplace)
 	local := deployed("db", "a", claimsData).and(localDiskOn("a")...)
 	hostPath := deployed("web", "a", mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv"}}))
 	return []clusterCase{
 		{"restarted", local, nil, finds("Warn Deployment db [a]|node-bound volume disk")},
 		{"replaced", local, given(replaces), finds("Block Deployment db [a]|allowDataLoss")},
-		{"reimaged", local, given(action(v1alpha1.ActionUpgradeImage)), finds("Block")},
+		{"reimaged", local, given(withAction(v1alpha1.ActionUpgradeImage)), finds("Block")},
 		{"replaced with consent", local, given(replaces, consenting), finds("Warn|will be lost")},
 		{"replaced, under way", local, given(replaces, underWay), finds("Block")},
 		{"of a DaemonSet", localDiskOn("a").and(clustertest.Pod("logs", "0", "a", clustertest.OwnedBy("DaemonSet"), claimsData)), given(replaces), finds("Block DaemonSet logs")},

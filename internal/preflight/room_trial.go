@@ -9,6 +9,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
@@ -19,17 +20,17 @@ const newNodesPerDrain = 32
 // stuckPods returns, by target, the pods that fit on no other node, even with surge and the autoscaler.
 // New nodes come in only when the present ones fail, since an empty node also tightens a topology spread.
 func stuckPods(f *Facts, pods [][]*cluster.Pod) [][]placement.Stuck {
-	stuck := tryTargets(f, placement.New(f.Fleet), pods)
+	stuck := tryTargets(f, placement.New(f.Cluster), pods)
 	total := countStuck(stuck)
 	if total == 0 {
 		return stuck
 	}
-	together := f.Spec.Action == v1alpha1.ActionDrain
+	together := f.Action.Then == action.StayCordoned
 	limit, retry := newNodesPerDrain, slices.Clone(pods)
 	if together {
 		limit += total
 	}
-	session := placement.New(f.Fleet)
+	session := placement.New(f.Cluster)
 	if !addNewNodes(f, session, limit) {
 		return stuck
 	}
@@ -52,10 +53,10 @@ func stuckPods(f *Facts, pods [][]*cluster.Pod) [][]placement.Stuck {
 
 // tryTargets takes each node by itself, since it comes back or is replaced. For a Drain they all leave.
 func tryTargets(f *Facts, session *placement.Session, pods [][]*cluster.Pod) [][]placement.Stuck {
-	together := f.Spec.Action == v1alpha1.ActionDrain
+	together := f.Action.Then == action.StayCordoned
 	if together {
 		takes := f.destination()
-		for _, n := range f.Fleet.AllNodes() {
+		for _, n := range f.Cluster.AllNodes() {
 			if f.survey().targets[n.Name] || !takes(n) {
 				session.Close(n)
 			}
@@ -79,7 +80,7 @@ func tryTargets(f *Facts, session *placement.Session, pods [][]*cluster.Pod) [][
 
 // destination returns whether a node may take the pods: any may, unless a Drain names some.
 func (f *Facts) destination() func(*cluster.Node) bool {
-	if takes := node.Destination(f.Fleet, &v1alpha1.NodeRollout{Spec: f.Spec}); takes != nil {
+	if takes := node.Destination(f.Cluster, &v1alpha1.NodeRollout{Spec: f.Spec}); takes != nil {
 		return takes
 	}
 	return func(*cluster.Node) bool { return true }
@@ -103,7 +104,7 @@ func addNewNodes(f *Facts, session *placement.Session, limit int) (added bool) {
 		}
 		count := f.headroom(pool[0].Pool, len(pool))
 		// A Drain adds no machine.
-		if f.Spec.Action != v1alpha1.ActionDrain && slices.ContainsFunc(pool, func(n *cluster.Node) bool { return targets[n.Name] }) {
+		if f.Action.Then != action.StayCordoned && slices.ContainsFunc(pool, func(n *cluster.Node) bool { return targets[n.Name] }) {
 			count += f.surge(pool)
 		}
 		count = min(count, limit)
@@ -121,24 +122,24 @@ func addNewNodes(f *Facts, session *placement.Session, limit int) (added bool) {
 	return added
 }
 
-// surge is how many nodes a pool gains. AKS's own upgrade surges by the pool's setting unless the rollout has one.
+// surge is how many nodes a pool gains.
 func (f *Facts) surge(nodes []*cluster.Node) int {
-	if !f.Spec.UpgradesPool() {
+	if f.Action.Drainer != action.Cloud {
 		return f.Spec.Strategy.Surge(len(nodes))
 	}
-	pool := azurePool{provider.Pool{Size: len(nodes)}, true, nodes}
+	pool := provider.Pool{Size: len(nodes)}
 	if f.Cloud != nil {
 		if known, listed := f.Cloud.Pool(nodes[0].Pool); listed {
-			pool.Pool = known
+			pool = known
 		}
 	}
-	return surgeIn(pool, f.Spec)
+	return pool.UpgradeSurge(f.Spec.Strategy)
 }
 
 // poolsWithTargets returns the nodes of every pool, by pool name. The targets that have no pool count as one.
 func poolsWithTargets(f *Facts) [][]*cluster.Node {
 	targets, byName := f.survey().targets, map[string][]*cluster.Node{}
-	for _, n := range f.Fleet.AllNodes() {
+	for _, n := range f.Cluster.AllNodes() {
 		if n.Pool != "" || targets[n.Name] {
 			byName[n.Pool] = append(byName[n.Pool], n)
 		}

@@ -1,28 +1,25 @@
 package preflight
 
 import (
-	"cmp"
-
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/image/route"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
 // Route is how a rollout would reach its image.
 type Route struct {
-	route.Route
+	Kind  v1alpha1.ImageRoute
+	Image string
 	// Refusal says why there is no route, and Unread why that could not be told.
 	Refusal, Unread string
 	// Unproven is set for a scale set's image that may not exist.
 	Unproven bool
 }
 
-// Shape returns the rollout as it would run: a route that is a new pool makes it blue/green. r may be nil.
-func (r *Route) Shape(spec v1alpha1.NodeRolloutSpec) v1alpha1.NodeRolloutSpec {
-	if r != nil && r.Kind == v1alpha1.RouteNewPool {
-		spec.Strategy.BlueGreen = cmp.Or(spec.Strategy.BlueGreen, &v1alpha1.BlueGreen{})
+func (r *Route) kind() v1alpha1.ImageRoute {
+	if r == nil {
+		return ""
 	}
-	return spec
+	return r.Kind
 }
 
 // String says how a pool gets to the image.
@@ -36,8 +33,9 @@ func (r *Route) String() string {
 	return "the pool reaches " + r.Image + " by the route " + string(r.Kind)
 }
 
+// imageRoute is for previews. A rollout with no route fails by itself.
 func imageRoute(f *Facts) []Finding {
-	if f.Route == nil {
+	if f.Route == nil || f.Rollout != "" {
 		return nil
 	}
 	finding := Finding{Severity: v1alpha1.SeverityInfo, Object: v1alpha1.ObjectRef{Kind: "AgentPool", Name: f.Spec.Pool}, Message: f.Route.String()}

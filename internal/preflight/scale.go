@@ -32,8 +32,8 @@ func (f *Facts) scaleTo(o cluster.Owner, replicas int) string {
 func (f *Facts) scalerOf(o cluster.Owner) (cluster.Scaler, bool) {
 	v := f.survey()
 	if v.scalers == nil {
-		v.scalers = make(map[cluster.Owner]cluster.Scaler, len(f.Fleet.Scalers))
-		for _, s := range f.Fleet.Scalers {
+		v.scalers = make(map[cluster.Owner]cluster.Scaler, len(f.Cluster.Scalers))
+		for _, s := range f.Cluster.Scalers {
 			if known, twice := v.scalers[s.Target]; !twice || s.Compare(known.Key) < 0 {
 				v.scalers[s.Target] = s
 			}

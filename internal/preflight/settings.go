@@ -8,9 +8,9 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// Weigh gives each finding the weight that the user chose, in a new slice. Info stays Info, and Unknown
+// ApplySettings gives each finding the weight that the user chose, in a new slice. Info stays Info, and Unknown
 // never becomes Block.
-func Weigh(findings []Finding, settings v1alpha1.PreflightSettings, now time.Time) []Finding {
+func ApplySettings(findings []Finding, settings v1alpha1.PreflightSettings, now time.Time) []Finding {
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return settings.Checks[f.Check] == v1alpha1.CheckIgnore })
 	for i := range findings {
 		f := &findings[i]

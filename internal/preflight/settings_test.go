@@ -50,12 +50,12 @@ func TestSettingsAndWaivers(t *testing.T) {
 		"a warning set to Block":    {given(mode(single, v1alpha1.CheckBlock)), v1alpha1.VerdictBlock, true},
 		"a waived warning":          {given(waiver(single, web, time.Hour)), v1alpha1.VerdictPass, false},
 		"an Unknown that bears":     {given(unread(cluster.Budgets)), v1alpha1.VerdictUnknown, true},
-		"an Unknown that advises":   {given(unread(cluster.States), action(v1alpha1.ActionRestart)), v1alpha1.VerdictUnknown, false},
+		"an Unknown that advises":   {given(unread(cluster.States), withAction(v1alpha1.ActionRestart)), v1alpha1.VerdictUnknown, false},
 		"a Block beside an Unknown": {given(unread(cluster.Budgets), custom), v1alpha1.VerdictBlock, true},
 		"an ignored custom check":   {given(custom, mode("custom/lag", v1alpha1.CheckIgnore)), v1alpha1.VerdictWarn, false},
 	} {
 		report := Run(clusterCase{scene: alone, facts: c.facts}.build(t))
-		if report.Verdict != c.verdict || slices.ContainsFunc(report.Findings, Holds) != c.holds {
+		if report.Verdict != c.verdict || slices.ContainsFunc(report.Findings, Blocks) != c.holds {
 			t.Errorf("%s: got %+v", name, report)
 		}
 	}
@@ -80,7 +80,7 @@ func TestReportsAreStable(t *testing.T) {
 func TestRunSeesTheSnapshotChange(t *testing.T) {
 	f := clusterCase{scene: deployed("web", "ab").and(clustertest.Budget("web", 2, "0"))}.build(t)
 	before := Run(f).Verdict
-	f.Fleet.Set(clustertest.Budget("web", 2, "1"))
+	f.Cluster.Set(clustertest.Budget("web", 2, "1"))
 	if after := Run(f).Verdict; before != v1alpha1.VerdictBlock || after != v1alpha1.VerdictPass {
 		t.Errorf("got %s, then %s", before, after)
 	}

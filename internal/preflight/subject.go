@@ -82,7 +82,7 @@ func mergePatch(o cluster.Owner, patch string) string {
 func (f *Facts) editable(o cluster.Owner) bool {
 	switch cluster.Kind(o.Kind) {
 	case cluster.Deployments, cluster.StatefulSets, cluster.ReplicaSets:
-		return f.Fleet.Workloads[o].Owner.Kind == ""
+		return f.Cluster.Workloads[o].Owner.Kind == ""
 	}
 	return false
 }

@@ -52,7 +52,7 @@ func (f *Facts) survey() *survey {
 	}
 	v := &survey{
 		moving: make([][]*cluster.Pod, len(f.Targets)), targets: make(map[string]bool, len(f.Targets)),
-		judge: pdb.NewJudge(f.Fleet), ledger: f.Rules.NewLedger(f.Fleet),
+		judge: pdb.NewJudge(f.Cluster), ledger: f.Rules.NewLedger(f.Cluster),
 	}
 	byOwner := make(map[cluster.Owner]*workload, len(f.Targets))
 	// Replicas with one brief have one workload and one role.
@@ -79,7 +79,7 @@ func (f *Facts) survey() *survey {
 		}
 		v.targets[n.Name], v.moving[i] = true, file(n, found)
 	}
-	for _, n := range f.Fleet.AllNodes() {
+	for _, n := range f.Cluster.AllNodes() {
 		if v.targets[n.Name] {
 			continue
 		}
@@ -91,7 +91,7 @@ func (f *Facts) survey() *survey {
 	}
 	for _, w := range v.workloads {
 		w.replicas = w.running
-		if known, ok := f.Fleet.Workloads[w.Owner]; ok {
+		if known, ok := f.Cluster.Workloads[w.Owner]; ok {
 			w.replicas = known.Replicas
 		}
 	}
@@ -193,7 +193,7 @@ func (f *Facts) ownNode(n *cluster.Node) bool {
 func (f *Facts) lacking(kinds ...cluster.Kind) []Finding {
 	var findings []Finding
 	for _, kind := range kinds {
-		if gap, missing := f.Fleet.Gaps[kind]; missing {
+		if gap, missing := f.Cluster.Gaps[kind]; missing {
 			findings = append(findings, Unknown(kind, gap))
 		}
 	}

@@ -36,7 +36,7 @@ func upgradePath(f *Facts) []Finding {
 	target, server := f.APIs.Target, f.serverRelease()
 	finding := Finding{Object: versionRef(target)}
 	switch {
-	case f.Fleet == nil || target == 0:
+	case f.Cluster == nil || target == 0:
 		return nil
 	case server == 0:
 		finding.Severity, finding.Message = v1alpha1.SeverityUnknown, "not checked: the API server's version is not known"
@@ -64,7 +64,7 @@ func upgradePath(f *Facts) []Finding {
 func versionSkew(f *Facts) []Finding {
 	nodes := f.Targets
 	if f.APIs.Target != 0 {
-		nodes = cluster.WithoutExcluded(f.Fleet.AllNodes())
+		nodes = cluster.WithoutExcluded(f.Cluster.AllNodes())
 	}
 	groups := map[[2]string][]string{}
 	for _, n := range nodes {

@@ -39,7 +39,7 @@ func waitedPods(f *Facts) []Finding {
 }
 
 func neverFinishes(p *cluster.Pod) bool {
-	_, ends := p.ShieldEnd()
+	_, ends := p.DoNotDisruptEnd()
 	return !p.RunOnce && (p.DoNotDisrupt || !ends)
 }
 

@@ -19,16 +19,16 @@ func admissionWebhooks(f *Facts) []Finding {
 		return nil
 	}
 	findings := f.lacking(cluster.ValidatingWebhooks, cluster.MutatingWebhooks)
-	configs := slices.SortedFunc(maps.Keys(f.Fleet.Webhooks), func(a, b cluster.Owner) int { return cmp.Or(a.Compare(b.Key), cmp.Compare(a.Kind, b.Kind)) })
+	configs := slices.SortedFunc(maps.Keys(f.Cluster.Webhooks), func(a, b cluster.Owner) int { return cmp.Or(a.Compare(b.Key), cmp.Compare(a.Kind, b.Kind)) })
 	needsServices := false
 	for _, config := range configs {
 		// The webhooks of a configuration mostly share their backends, so the gravest speaks for all.
 		var gravest Finding
-		for _, hook := range f.Fleet.Webhooks[config] {
+		for _, hook := range f.Cluster.Webhooks[config] {
 			if !hook.FailsClosed || hook.Service == (cluster.Key{}) {
 				continue
 			}
-			if _, exists := f.Fleet.Services[hook.Service]; !exists && f.lacks(cluster.Services) {
+			if _, exists := f.Cluster.Services[hook.Service]; !exists && f.lacks(cluster.Services) {
 				needsServices = true
 				continue
 			}
@@ -51,8 +51,8 @@ func admissionWebhooks(f *Facts) []Finding {
 }
 
 func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Finding, bool) {
-	backends, known := f.Fleet.Backends(hook.Service)
-	if _, exists := f.Fleet.Services[hook.Service]; exists && !known {
+	backends, known := f.Cluster.Backends(hook.Service)
+	if _, exists := f.Cluster.Services[hook.Service]; exists && !known {
 		// Its endpoints are set by hand, so no drain takes them.
 		return Finding{}, false
 	}
@@ -75,7 +75,7 @@ func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Findi
 	finding := findingOn(config, backends, v1alpha1.SeverityWarn,
 		fmt.Sprintf("the webhook %s fails closed and could lose its last backend, %s, so requests would be refused meanwhile", hook.Name, podsOn(backends)),
 		fmt.Sprintf("Run two replicas of %s under a disruption budget.", node.Subject(backends[0])))
-	if pdb.Receives(f.Fleet, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.Budgets)) {
+	if pdb.Receives(f.Cluster, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.Budgets)) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and would lose its last backend, %s, whose replacement it must itself admit", hook.Name, podsOn(backends))
 		finding.Fix = fmt.Sprintf("Run two replicas of %s under a disruption budget, or exempt its namespace from the webhook.", node.Subject(backends[0]))
@@ -91,7 +91,7 @@ func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Findi
 func deadWebhook(f *Facts, config cluster.Owner, hook cluster.Webhook) (Finding, bool) {
 	var pods []*cluster.Pod
 	for _, w := range f.survey().evicted() {
-		if p := w.moving[0]; pdb.Receives(f.Fleet, hook, p, "pods/eviction") || !p.Bare() && pdb.Receives(f.Fleet, hook, p, "pods") {
+		if p := w.moving[0]; pdb.Receives(f.Cluster, hook, p, "pods/eviction") || !p.Bare() && pdb.Receives(f.Cluster, hook, p, "pods") {
 			pods = append(pods, w.moving...)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
 
@@ -23,10 +24,10 @@ type nodeWrite struct {
 
 func (f *Facts) nodeWrites() []nodeWrite {
 	writes := []nodeWrite{{admissionv1.Update, "", "cordon and uncordon"}}
-	if f.Spec.Action != v1alpha1.ActionDrain {
+	if f.Action.Then != action.StayCordoned {
 		writes = append(writes, nodeWrite{admissionv1.Update, "status", "kubelet's report of the return"})
 	}
-	if f.Spec.ChangesPools() || f.Spec.Action == "" && f.Spec.Strategy.Surges() {
+	if f.Action.ChangesPools {
 		writes = append(writes, nodeWrite{admissionv1.Create, "", "registration of new nodes in place"}, nodeWrite{admissionv1.Delete, "", "deletion"})
 	}
 	return writes
@@ -71,9 +72,9 @@ func deadNodeWebhook(f *Facts, config cluster.Owner, hook cluster.Webhook) (Find
 
 // locksItselfOut reports whether a webhook must admit the return of the only node that its backends can run on.
 func locksItselfOut(f *Facts, hook cluster.Webhook, backends []*cluster.Pod) bool {
-	n := f.Fleet.Nodes[backends[0].Node]
+	n := f.Cluster.Nodes[backends[0].Node]
 	if _, guarded := guardedNodes(f, hook); len(nodesOf(backends)) > 1 || !slices.Contains(guarded, n.Name) || f.Spec.Strategy.Surges() {
 		return false
 	}
-	return len(placement.New(f.Fleet).Try(n, backends).Stuck) == len(backends)
+	return len(placement.New(f.Cluster).Try(n, backends).Stuck) == len(backends)
 }

@@ -30,7 +30,7 @@ func TestWebhooksOnNodes(t *testing.T) {
 		{"dead, on what has a namespace", hookOn("gate", "*", func(w *hook) { w.Rules[0].Scope = new(admissionv1.NamespacedScope) }), nil, nil},
 		{"dead, on the status", hookOn("gate", "nodes/status"), nil, finds(blocked + "kubelet")},
 		{"dead, on deletions, restarted", on(admissionv1.Delete), nil, nil},
-		{"dead, on deletions, replaced", on(admissionv1.Delete), given(action(v1alpha1.ActionReplace)), finds(blocked + "deletion")},
+		{"dead, on deletions, replaced", on(admissionv1.Delete), given(withAction(v1alpha1.ActionReplace)), finds(blocked + "deletion")},
 		{"dead, on one target", selecting(corev1.LabelHostname, "b"), nil, finds("Block ValidatingWebhookConfiguration policy [b]")},
 		{"dead, on other nodes", selecting(clustertest.PoolLabel, "other"), nil, nil},
 		{"whose backend can move", on(admissionv1.Update).and(deployed("hook", "a")...), nil, finds("Warn")},

@@ -74,7 +74,7 @@ func TestWorkloadChecks(t *testing.T) {
 	reported := func(node string, age time.Duration) *v1alpha1.NodeState {
 		return &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: node}, Status: v1alpha1.NodeStateStatus{ReportTime: new(timeAgo(age))}}
 	}
-	scratch, restarts := mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}), action(v1alpha1.ActionRestart)
+	scratch, restarts := mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}), withAction(v1alpha1.ActionRestart)
 	agents := scene{reported("a", time.Second), reported("b", time.Hour)}
 	drained := &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: v1alpha1.NodeStateSpec{DrainedNodeUID: "node-a"}}
 
@@ -110,7 +110,7 @@ func TestWorkloadChecks(t *testing.T) {
 		"waited-pod": {
 			{"of a Job", job(annotated(cluster.SafeToEvict, "false")), given(func(f *Facts) { f.Spec.Drain.WaitTimeout = "2h" }), finds("Warn Job batch [a]|up to 2h|not safe to evict")},
 			{"of a runner", runner(annotated(cluster.SafeToEvict, "false")), nil, finds("Warn EphemeralRunner build [a]|build-0")},
-			{"past Karpenter's duration", runner(annotated(cluster.KarpenterShield, "30m"), func(p *corev1.Pod) { p.Status.StartTime = new(timeAgo(time.Hour)) }), nil, nil},
+			{"past Karpenter's duration", runner(annotated(cluster.KarpenterDoNotDisrupt, "30m"), func(p *corev1.Pod) { p.Status.StartTime = new(timeAgo(time.Hour)) }), nil, nil},
 			{"that never ends", deployed("web", "a", annotated(v1alpha1.DoNotDisruptAnnotation, "true")), nil, finds("Warn|no time limit|never finishes")},
 		},
 		"terminating-pod": {

@@ -31,8 +31,5 @@ func (connect Connector) Inspect(ctx context.Context, providerIDs []string) *Fac
 	if err != nil {
 		return Unreachable(err, "Check that Azure can be reached from here, then try again.")
 	}
-	if inspector, ok := cloud.(Inspector); ok {
-		return inspector.Inspect(ctx, providerIDs)
-	}
-	return nil
+	return cloud.Inspect(ctx, providerIDs)
 }

@@ -11,7 +11,7 @@ type Class string
 
 // Failures that can pass with no change to the request.
 const (
-	// Throttled is the cloud's rate limit, or our own budget that keeps within it.
+	// Throttled is the cloud's rate limit, or our own limiter that keeps within it.
 	Throttled Class = "Throttled"
 	// Busy is another operation at work on the pool or its cluster.
 	Busy      Class = "Busy"
@@ -60,6 +60,9 @@ func (c Class) CanPass() bool {
 	}
 	return false
 }
+
+// Shortage reports whether the cloud lacks something that more machines need.
+func (c Class) Shortage() bool { return c == Quota || c == Capacity || c == Addresses }
 
 // Error is a failure of the cloud or a refusal to ask it. Its text is one printable line of
 // bounded length, fit for a status or a terminal.

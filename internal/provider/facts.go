@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // Facts is what the pre-flight checks know of the cloud. It holds no secret and can be stored as
@@ -156,4 +158,13 @@ func (f *Facts) Pool(name string) (Pool, bool) {
 // Within reports whether the resource id is scope or lies under it.
 func Within(id, scope string) bool {
 	return scope != "" && strings.HasPrefix(MachineID(id)+"/", strings.TrimSuffix(MachineID(scope), "/")+"/")
+}
+
+// UpdateCommand returns the az command that changes the cluster with these flags.
+func (c Cluster) UpdateCommand(flags ...string) string {
+	words := []string{"az", "aks", "update"}
+	if parts := strings.Split(c.ID, "/"); len(parts) == 9 {
+		words = append(words, "--subscription", parts[2], "-g", parts[4], "-n", parts[8])
+	}
+	return shellquote.Join(append(words, flags...)...)
 }

@@ -11,7 +11,7 @@ type Machine struct {
 	ID string `json:"id"`
 	// Name is the cloud's name for the machine, which need not be its node's.
 	Name string `json:"name"`
-	// Image is what the machine runs, where the provider is a [Reimager].
+	// Image is what the machine runs, in a self-managed scale set.
 	Image string `json:"image,omitempty"`
 }
 
@@ -49,4 +49,15 @@ func Join(machines []Machine, providerIDs map[string]string) (byNode map[string]
 		}
 	}
 	return byNode, nodeless
+}
+
+// ScaleSetOf returns the resource ID and the name of the scale set that a machine is an instance
+// of, in lower case, or "" if it is none's.
+func ScaleSetOf(providerID string) (id, name string) {
+	id, _, instance := strings.Cut(MachineID(providerID), "/virtualmachines/")
+	_, name, inSet := strings.Cut(id, "/providers/microsoft.compute/virtualmachinescalesets/")
+	if !instance || !inSet {
+		return "", ""
+	}
+	return id, name
 }

@@ -2,7 +2,12 @@ package provider
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
 // MaxPoolSize is the most machines that a pool can have, surge included.
@@ -56,7 +61,7 @@ type Pool struct {
 	// Image is what new machines get. After a failed upgrade, old ones may run another.
 	Image string `json:"image,omitempty"`
 
-	// LogicalName, Creator and Snapshot are as in the [Clone] that made the pool, if any did.
+	// LogicalName, Creator and Snapshot are set on a pool that blue/green has made.
 	LogicalName string `json:"logicalName,omitempty"`
 	Creator     string `json:"creator,omitempty"`
 	Snapshot    string `json:"snapshot,omitempty"`
@@ -71,6 +76,9 @@ type Pool struct {
 	Upgrade UpgradeSettings `json:"upgrade,omitzero"`
 	// Unscalable says why Size and Bounds cannot be changed, if so.
 	Unscalable string `json:"unscalable,omitempty"`
+
+	// Machines are read only for a rollout, and only while the pool is at rest.
+	Machines []Machine `json:"-"`
 
 	State   State `json:"state"`
 	Stopped bool  `json:"stopped,omitempty"`
@@ -111,77 +119,29 @@ func (s UpgradeSettings) Effective() UpgradeSettings {
 	return s
 }
 
-// Change is what to alter in a pool. Nil parts are left alone.
-type Change struct {
-	// Size needs the autoscaler off. Without [Update.Shrink] it cannot go below the number of
-	// machines that exist, since the cloud would choose which to remove: use [MachineDeleter].
-	Size *int `json:"size,omitempty"`
-	// Bounds needs the autoscaler on. The update finishes before the autoscaler reaches a raised minimum.
-	Bounds *Bounds `json:"bounds,omitempty"`
-	// Upgrade replaces all four settings.
-	Upgrade *UpgradeSettings `json:"upgrade,omitempty"`
-	// Image and Policy need a [Reimager]. Image is for new machines, and is refused if the pool would restart the rest.
-	Image  string          `json:"image,omitempty"`
-	Policy *ScaleSetPolicy `json:"policy,omitempty"`
-}
-
-// MetBy reports whether the pool is as the change would leave it.
-func (c Change) MetBy(p Pool) bool {
-	return c.modelMetBy(p) && (c.Size == nil || *c.Size == p.Size) &&
-		(c.Bounds == nil || p.Bounds != nil && *c.Bounds == *p.Bounds) &&
-		(c.Upgrade == nil || c.Upgrade.Effective() == p.Upgrade.Effective())
-}
-
-// GrowTo returns the change that gives the pool at least size machines, with the autoscaler on or off.
-func (p Pool) GrowTo(size int) Change {
-	if p.Bounds == nil {
-		return Change{Size: new(max(p.Size, size))}
+// UpgradeSurge is how many machines the cloud's own upgrade adds. The pool's setting counts unless the strategy has one.
+func (p Pool) UpgradeSurge(strategy v1alpha1.Strategy) int {
+	if p.Spot {
+		return 0
 	}
-	return Change{Bounds: &Bounds{Min: max(p.Bounds.Min, size), Max: max(p.Bounds.Max, size)}}
+	if strategy.MaxSurge == nil && strategy.MaxUnavailable == nil {
+		strategy.MaxSurge = new(intstr.Parse(p.Upgrade.Effective().MaxSurge))
+	}
+	return min(strategy.Surge(p.Size), p.Size)
 }
 
-// Undo returns the change that takes back c. It needs the pool as it is now, and the bounds and
-// upgrade settings from before c. A value that someone else has changed since is kept. Size is
-// not undone: delete the surplus machines instead.
-func (c Change) Undo(now Pool, bounds *Bounds, upgrade UpgradeSettings) Change {
-	var undo Change
-	if c.Bounds != nil && bounds != nil && now.Bounds != nil {
-		back := Bounds{
-			Min: restore(bounds.Min, c.Bounds.Min, now.Bounds.Min),
-			Max: restore(bounds.Max, c.Bounds.Max, now.Bounds.Max),
-		}
-		// Where an old bound would cross someone's new one, the old one gives way.
-		if back.Min > back.Max && back.Min == now.Bounds.Min {
-			back.Max = back.Min
-		}
-		back.Min = min(back.Min, back.Max)
-		if back != *now.Bounds {
-			undo.Bounds = &back
-		}
-	}
-	if c.Upgrade != nil {
-		back := now.Upgrade
-		back.DrainTimeoutMinutes = restore(upgrade.DrainTimeoutMinutes, c.Upgrade.DrainTimeoutMinutes, back.DrainTimeoutMinutes)
-		back.SoakMinutes = restore(upgrade.SoakMinutes, c.Upgrade.SoakMinutes, back.SoakMinutes)
-		// These two are valid only as a pair: exactly one is above zero.
-		if back.pace() == c.Upgrade.pace() {
-			back.MaxSurge, back.MaxUnavailable = upgrade.MaxSurge, upgrade.MaxUnavailable
-		}
-		if back.Effective() != now.Upgrade.Effective() {
-			undo.Upgrade = &back
-		}
-	}
-	return undo
+// Logical returns the name that the pool goes by across its generations.
+func (p Pool) Logical() string { return cmp.Or(p.LogicalName, p.Name) }
+
+// Restarts reports whether the scale set takes machines down by itself, with no drain.
+func (p ScaleSetPolicy) Restarts() bool {
+	return p.AutomaticOSUpgrade || p.Mode != "" && !strings.EqualFold(p.Mode, ManualMode)
 }
 
-func (s UpgradeSettings) pace() [2]string {
-	s = s.Effective()
-	return [2]string{s.MaxSurge, s.MaxUnavailable}
-}
+// ManualMode is the one upgrade mode in which a scale set leaves its machines alone.
+const ManualMode = "Manual"
 
-func restore(before, ours, now int) int {
-	if now == ours {
-		return before
-	}
-	return now
+// Made counts the machines that exist.
+func (p *Pool) Made() int32 {
+	return int32(len(slices.DeleteFunc(slices.Clone(p.Machines), func(m Machine) bool { return m.ID == "" })))
 }

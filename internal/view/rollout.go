@@ -137,7 +137,7 @@ func (m Rollout) State() string {
 }
 
 func blockers(findings []v1alpha1.Finding) []v1alpha1.Finding {
-	return slices.DeleteFunc(preflight.Printable(findings), func(f v1alpha1.Finding) bool { return !preflight.Holds(f) })
+	return slices.DeleteFunc(preflight.Printable(findings), func(f v1alpha1.Finding) bool { return !preflight.Blocks(f) })
 }
 
 // describeFinding names the object, or else the check, and gives the evidence.

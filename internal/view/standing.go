@@ -20,11 +20,21 @@ const maxFindingNodes = 20
 
 // Stored is a cluster's nodes and nodemolt's own objects, at one moment.
 type Stored struct {
-	// Fleet has the nodes, their states and the rollouts. Its Gaps name every kind that could not be read.
-	Fleet    *cluster.Snapshot
+	// Cluster has the nodes, their states and the rollouts. Its Gaps name every kind that could not be read.
+	Cluster  *cluster.Snapshot
 	Policies []v1alpha1.PoolPolicy
 	Images   []v1alpha1.NodeImage
 	Reports  []v1alpha1.PreflightReport
+}
+
+// StoredKinds lists the kinds that Stored is made from.
+func StoredKinds() []cluster.Kind {
+	return []cluster.Kind{cluster.Nodes, cluster.Images, cluster.Rollouts, cluster.States, cluster.Policies, cluster.Reports}
+}
+
+// StoredIn returns what a snapshot has of them.
+func StoredIn(s *cluster.Snapshot) Stored {
+	return Stored{s, s.Policies.List(), s.Images.List(), s.Reports.List()}
 }
 
 // Standing is how current a pool is.
@@ -50,7 +60,7 @@ type Standing struct {
 // Standings sums each pool up, in order of name.
 func (s Stored) Standings(now time.Time) []Standing {
 	members, claims := map[string][]*cluster.Node{}, policy.NewClaims(s.Policies)
-	for _, n := range s.Fleet.AllNodes() {
+	for _, n := range s.Cluster.AllNodes() {
 		members[line(n.Pool)] = append(members[line(n.Pool)], n)
 	}
 	reports := map[string][]*v1alpha1.PreflightReport{}
@@ -59,14 +69,14 @@ func (s Stored) Standings(now time.Time) []Standing {
 			continue
 		}
 		for _, report := range s.reportsOf(r) {
-			targets, _ := s.Fleet.Select(r.Spec.Target)
+			targets, _ := s.Cluster.Select(r.Spec.Target)
 			for _, pool := range poolsOf(targets) {
 				reports[pool] = append(reports[pool], report)
 			}
 		}
 	}
 	var standings []Standing
-	for _, pool := range NewPools(s.Fleet, now) {
+	for _, pool := range NewPools(s.Cluster, now) {
 		standing, nodes := Standing{Pool: pool}, members[pool.Name]
 		governing := map[string]*v1alpha1.PoolPolicy{}
 		for _, n := range nodes {
@@ -87,7 +97,7 @@ func (s Stored) Standings(now time.Time) []Standing {
 		}
 		standing.addImages(nodes)
 		standing.Patched, standing.PatchLevel = s.leastPatched(nodes)
-		standing.addReports(reports[pool.Name], s.Fleet)
+		standing.addReports(reports[pool.Name], s.Cluster)
 		standings = append(standings, standing)
 	}
 	return standings
@@ -101,7 +111,7 @@ func (s Stored) Rollouts() []*v1alpha1.NodeRollout {
 		}
 		return 0
 	}
-	return slices.SortedFunc(maps.Values(s.Fleet.Rollouts), func(a, b *v1alpha1.NodeRollout) int {
+	return slices.SortedFunc(maps.Values(s.Cluster.Rollouts), func(a, b *v1alpha1.NodeRollout) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 }

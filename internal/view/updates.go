@@ -70,7 +70,7 @@ func (s Stored) leastPatched(nodes []*cluster.Node) (oldest time.Time, level str
 		} else if patched.IsZero() {
 			patched = n.Created
 		}
-		if state := s.Fleet.States[n.Name]; state != nil && state.Status.Packages != nil && state.Status.Packages.CurrentTime != nil {
+		if state := s.Cluster.States[n.Name]; state != nil && state.Status.Packages != nil && state.Status.Packages.CurrentTime != nil {
 			if patched, name = state.Status.Packages.CurrentTime.Time, "as reported"; state.Status.Patch != nil {
 				name = cmp.Or(line(state.Status.Patch.Level), name)
 			}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/kballard/go-shellquote"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +19,6 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	aksprovider "github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -75,7 +76,7 @@ func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	// The cluster's own controller has no Azure credential.
 	o.Configure = func(_ *akscluster.Cluster, o *sandbox.Options) {
 		o.AdjustController = func(o *controller.Options) {
-			o.Recheck, o.LeaseDuration, o.Connect = time.Second, 6*time.Second, aksprovider.Connector(aksprovider.Options{Credential: "none"})
+			o.Recheck, o.LeaseDuration, o.Azure = time.Second, 6*time.Second, azure.New(azure.Options{Credential: "none"})
 		}
 	}
 	c := sceneIn(t, akstest.Dedicated(t, o), plain, 3)

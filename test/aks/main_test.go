@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -22,7 +24,6 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	aksprovider "github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -56,7 +57,7 @@ func connected(speedup float64, recheck time.Duration) func(*akscluster.Cluster,
 	return func(c *akscluster.Cluster, o *sandbox.Options) {
 		o.AdjustController = func(o *controller.Options) {
 			o.Recheck = recheck
-			o.Connect = aksprovider.Connector(aksprovider.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Getenv: signedIn(c.Azure), Speedup: speedup})
+			o.Azure = azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Getenv: signedIn(c.Azure), Speedup: speedup})
 		}
 	}
 }

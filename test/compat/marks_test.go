@@ -25,7 +25,7 @@ func TestEarlierMarksAreKeptAndUndone(t *testing.T) {
 	snapshot.Set(node.DeepCopy())
 	seen := snapshot.Nodes[node.Name]
 
-	all := cordon.Want{Cordon: cordon.Hold, LeaveLoadBalancers: true, Shield: true, Steer: true, Rollout: "workers-new-dns"}
+	all := cordon.Want{Cordon: cordon.Set, LeaveLoadBalancers: true, NoScaleDown: true, Taint: true, Rollout: "workers-new-dns"}
 	if patch := cordon.Patch(seen, all, time.Now()); patch != nil || !seen.Starting() {
 		t.Errorf("the marks are not recognized: the patch is %s, and the start-up taint is seen: %t", patch, seen.Starting())
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
 	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/checks"
 )
 
 const namesFile = "testdata/names.txt"
@@ -86,7 +87,7 @@ func published(t *testing.T) names {
 	var values schema
 	must(0, json.Unmarshal(must(deploy.Chart())(t).Files["values.schema.json"], &values))(t)
 	n.schema("value", "", values)
-	for _, check := range preflight.Checks() {
+	for _, check := range append(preflight.Checks(), checks.All()...) {
 		n.add("check", check.Name)
 	}
 	for field := range reflect.TypeFor[notify.Message]().Fields() {

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/google/go-cmp/cmp"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +21,6 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/agent"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -49,7 +50,7 @@ func clusterOptions(base sandbox.Options) akscluster.Options {
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			o.AdjustController = func(o *controller.Options) {
 				o.Recheck = time.Second
-				o.Connect = aks.Connector(aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
+				o.Azure = azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
 			}
 		},
 	}
@@ -82,7 +83,7 @@ func sceneFor(t *testing.T, spec Spec) *scene { return sceneIn(t, shared.Env(t),
 
 func sceneIn(t *testing.T, env *akstest.Env, spec Spec) *scene {
 	c := &scene{Env: env, t: t}
-	if spec.UsesCloud() {
+	if spec.Action == v1alpha1.ActionReplace || spec.Action == v1alpha1.ActionUpgradeImage || spec.Strategy.Surges() || spec.Via == v1alpha1.ViaScaleSet {
 		c.pool = c.AddPool(azuresim.PoolSpec{Count: 2, VMSize: c.OwnSize().Name})
 		c.pool.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now().AddDate(0, 0, -2)))
 		c.before = c.pool.State()

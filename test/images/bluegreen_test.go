@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
@@ -148,7 +148,7 @@ func TestLastSystemPoolIsNeverDeleted(t *testing.T) {
 	env := shared.Env(t)
 	options := access(env.Cluster)
 	options.Cluster = env.AKS.ID()
-	cloud, err := aks.Connect(t.Context(), options, nil)
+	cloud, err := azure.New(options).FindAKS(t.Context(), nil)
 	env.Must(err)
 	if err := cloud.DeletePool(t.Context(), "system"); provider.ClassOf(err) != provider.Invalid {
 		t.Errorf("got %v", err)

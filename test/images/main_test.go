@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -23,7 +25,6 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/image"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -43,8 +44,8 @@ var (
 	scenes atomic.Int32
 )
 
-func access(c *akscluster.Cluster) aks.Options {
-	return aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000}
+func access(c *akscluster.Cluster) azure.Options {
+	return azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000}
 }
 
 func options(unconfirmed azuresim.Unconfirmed) akscluster.Options {
@@ -55,7 +56,7 @@ func options(unconfirmed azuresim.Unconfirmed) akscluster.Options {
 			c.AKS.SetChannels("none", "None")
 			c.AKS.PublishImage(azuresim.ImageBuiltOn("Ubuntu", time.Now()))
 			o.AdjustController = func(o *controller.Options) {
-				o.Recheck, o.Images.Interval, o.Connect = time.Second, 2*time.Second, aks.Connector(access(c))
+				o.Recheck, o.Images.Interval, o.Azure = time.Second, 2*time.Second, azure.New(access(c))
 			}
 		},
 	}

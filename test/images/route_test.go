@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
@@ -68,7 +68,7 @@ func TestExportedImageCrossesClusters(t *testing.T) {
 	c.Must(err)
 	options := access(c.Cluster)
 	options.Cluster = staging.ID()
-	theirs, err := aks.Connect(t.Context(), options, nil)
+	theirs, err := azure.New(options).FindAKS(t.Context(), nil)
 	c.Must(err)
 	pool, err := theirs.Pool(t.Context(), "system")
 	c.Must(err)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +20,6 @@ import (
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/install/doctor"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -47,7 +48,7 @@ func ownAKS(t *testing.T) *akstest.Env {
 		Sandbox: sandbox.Options{RebootTime: 200 * time.Millisecond, NoReferee: true},
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			o.AdjustController = func(o *controller.Options) {
-				o.Connect = aks.Connector(aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
+				o.Azure = azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
 			}
 		},
 	})

@@ -11,15 +11,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"github.com/spf13/pflag"
 
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
-	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/providertest"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/clienttest"
 )
 
 type settings struct {
-	azure         azureflags.Flags
+	azure         azure.Flags
 	pool, disrupt string
 	interval      time.Duration
 }
@@ -43,19 +44,19 @@ func parse(args []string) (*settings, error) {
 }
 
 func (s *settings) tests() []testing.InternalTest {
-	subject := providertest.Subject{
+	subject := clienttest.Subject{
 		Pool: s.pool, Interval: s.interval, Patience: 2 * time.Hour,
-		Connect: func(t *testing.T) provider.Provider {
-			cloud, err := s.azure.Connector()(t.Context(), nil)
+		Connect: func(t *testing.T) arm.PoolAPI {
+			cloud, err := s.azure.New().Find(t.Context(), nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			return cloud
+			return cloud.PoolAPI
 		},
 	}
 	return []testing.InternalTest{{Name: "Contract", F: func(t *testing.T) {
-		if t.Run("read", func(t *testing.T) { providertest.Read(t, subject) }) && s.disrupt != "" {
-			t.Run("write", func(t *testing.T) { providertest.Write(t, subject) })
+		if t.Run("read", func(t *testing.T) { clienttest.Read(t, subject) }) && s.disrupt != "" {
+			t.Run("write", func(t *testing.T) { clienttest.Write(t, subject) })
 		}
 	}}}
 }

@@ -86,7 +86,7 @@ func serveLarge(t *testing.T) (address string, c client.Client, rollout *v1alpha
 			return image.Contents{Kernel: entry.Name, Packages: []image.Item{{Name: markup, Versions: []string{entry.Name + "-version" + markup}}}}, nil
 		},
 		Load: func(context.Context) (*load.Result, error) {
-			return &load.Result{Time: start.Time, Fleet: snapshot}, nil
+			return &load.Result{Time: start.Time, Cluster: snapshot}, nil
 		},
 		Forecast: func(*load.Result, *v1alpha1.NodeRollout) (*forecast.Forecast, error) { return largeForecast(), nil },
 	}))(t)

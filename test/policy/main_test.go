@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cli"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster/akstest"
@@ -35,7 +36,7 @@ var shared = akstest.NewShared(akscluster.Options{
 	Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 		o.AdjustController = func(o *controller.Options) {
 			o.Recheck, o.Images.Interval = time.Second, 5*time.Second
-			o.Connect = aks.Connector(aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
+			o.Azure = azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 1000})
 		}
 	},
 })

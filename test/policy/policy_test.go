@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,8 +19,6 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/install/migrate"
-	"github.com/nodemolt/nodemolt/internal/provider"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
@@ -235,10 +235,10 @@ func TestTheClusterChannelIsStoppedWhileARemovedAPIIsInUse(t *testing.T) {
 
 // importAKS reads the simulated cluster's settings as import aks does.
 func importAKS(t *testing.T, env *Env) string {
-	options := aks.Options{Cluster: env.AKS.ID(), Endpoint: env.Azure.URL(), CA: env.Azure.CertificatePEM(), Token: env.Cluster.Credential}
-	cloud, err := aks.Connector(options)(t.Context(), nil)
+	options := azure.Options{Cluster: env.AKS.ID(), Endpoint: env.Azure.URL(), CA: env.Azure.CertificatePEM(), Token: env.Cluster.Credential}
+	cloud, err := azure.New(options).FindAKS(t.Context(), nil)
 	env.Must(err)
-	documents, err := cloud.(provider.ChannelKeeper).Settings(t.Context())
+	documents, err := cloud.Settings(t.Context())
 	env.Must(err)
 	result, err := migrate.AKS(documents, true)
 	env.Must(err)

@@ -11,11 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/cli/azureflags"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
@@ -52,8 +53,8 @@ func TestMain(m *testing.M) {
 	cloud.PublishVersion(oldImage)
 	cloud.PublishVersion(newImage)
 	shared = sandboxtest.NewShared(sandbox.Options{RebootTime: 300 * time.Millisecond, AdjustController: func(o *controller.Options) {
-		flags := azureflags.Flags{Options: arm.Options{Endpoint: cloud.URL(), CA: cloud.CertificatePEM(), Token: credential, Speedup: 1000}}
-		o.Recheck, o.Images.Interval, o.Connect = time.Second, 2*time.Second, flags.Connector()
+		flags := azure.Flags{Options: arm.Options{Endpoint: cloud.URL(), CA: cloud.CertificatePEM(), Token: credential, Speedup: 1000}}
+		o.Recheck, o.Images.Interval, o.Azure = time.Second, 2*time.Second, flags.New()
 	}})
 	shared.Run(m)
 }

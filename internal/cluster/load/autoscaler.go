@@ -26,14 +26,17 @@ const (
 	autoscalerSilence = 15 * time.Minute
 )
 
-// Autoscaler reads how far the cluster autoscaler may grow these pools. With no autoscaler, or
-// with an error, it returns no headroom, which errs towards finding too little room.
-func Autoscaler(ctx context.Context, config *rest.Config, pools []string) (preflight.Autoscaler, error) {
+// Autoscaler reads how far the cluster autoscaler may grow these pools. With no autoscaler, or one whose
+// status cannot be read, there is no headroom, which errs towards finding too little room.
+func Autoscaler(ctx context.Context, config *rest.Config, pools []string) (found preflight.Autoscaler) {
 	c, err := newClient(config)
-	if err != nil {
-		return preflight.Autoscaler{}, err
+	if err == nil {
+		found, err = c.autoscaler(ctx, pools)
 	}
-	return c.autoscaler(ctx, pools)
+	if err != nil {
+		found.Unread = err.Error()
+	}
+	return found
 }
 
 func (c *client) autoscaler(ctx context.Context, pools []string) (preflight.Autoscaler, error) {

@@ -160,7 +160,7 @@ func (c *Capture) items() ([][]byte, error) {
 	apiVersion := v1alpha1.GroupVersion.String()
 	header := captureHeader{
 		TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: headerKind}, Format: captureFormat, Nodemolt: version.String(),
-		Time: c.Time, PoolLabel: c.poolLabel, Gaps: c.Fleet.Gaps, APIs: c.APIs, Cloud: c.Cloud, Autoscaler: c.Autoscaler, Notes: c.Notes,
+		Time: c.Time, PoolLabel: c.poolLabel, Gaps: c.Cluster.Gaps, APIs: c.APIs, Cloud: c.Cloud, Autoscaler: c.Autoscaler, Notes: c.Notes,
 	}
 	header.Leader, header.APIs.Uses = c.Leader, nil
 	for _, r := range cluster.Kinds() {
@@ -217,8 +217,8 @@ func (d *dump) addCaptured(o manifest.Object) error {
 	if err := o.Decode(d.capture); err != nil {
 		return damaged(err)
 	}
-	if len(d.seen)+len(d.Fleet.Gaps) == 0 {
-		d.Fleet = cluster.New(cmp.Or(d.opts.PoolLabel, d.capture.PoolLabel))
+	if len(d.seen)+len(d.Cluster.Gaps) == 0 {
+		d.Cluster = cluster.New(cmp.Or(d.opts.PoolLabel, d.capture.PoolLabel))
 	}
 	return nil
 }
@@ -236,5 +236,5 @@ func (d *dump) finishCapture() {
 		}
 	}
 	// Captures gained the two together. Pods without their security contexts would all break Pod Security.
-	d.Fleet.NoBlueprints = !slices.Contains(h.Kinds, cluster.ServiceAccounts)
+	d.Cluster.NoBlueprints = !slices.Contains(h.Kinds, cluster.ServiceAccounts)
 }

@@ -33,7 +33,7 @@ func readCluster(ctx context.Context, config *rest.Config, opts Options, keep fu
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Source: preflight.SourceCluster, Time: time.Now().UTC().Truncate(time.Second), Fleet: cluster.New(opts.PoolLabel)}
+	result := &Result{Source: preflight.SourceCluster, Time: time.Now().UTC().Truncate(time.Second), Cluster: cluster.New(opts.PoolLabel)}
 	var (
 		found   evidence
 		tasks   errgroup.Group
@@ -49,13 +49,13 @@ func readCluster(ctx context.Context, config *rest.Config, opts Options, keep fu
 				writing.Lock()
 				defer writing.Unlock()
 				keep(r, object)
-				result.Fleet.Set(object)
+				result.Cluster.Set(object)
 			})
 			if notInstalled := r.Group == v1alpha1.GroupVersion.Group && apierrors.IsNotFound(err); err != nil && !notInstalled {
 				reason, fix := explain("list", r.GroupResource().String(), err)
 				writing.Lock()
 				defer writing.Unlock()
-				result.Fleet.Gaps[r.Kind] = cluster.Gap{Reason: reason, Fix: fix}
+				result.Cluster.Gaps[r.Kind] = cluster.Gap{Reason: reason, Fix: fix}
 			}
 			return ctx.Err()
 		})
@@ -63,18 +63,18 @@ func readCluster(ctx context.Context, config *rest.Config, opts Options, keep fu
 	if err := tasks.Wait(); err != nil {
 		return nil, err
 	}
-	c.forgiveAbsentCRDs(ctx, result.Fleet)
+	c.forgiveAbsentCRDs(ctx, result.Cluster)
 	if len(opts.Kinds) == 0 {
 		result.Leader = c.leader(ctx)
-		if result.Autoscaler, err = c.autoscaler(ctx, result.Fleet.Pools()); err != nil {
+		if result.Autoscaler, err = c.autoscaler(ctx, result.Cluster.Pools()); err != nil {
 			result.Notes = append(result.Notes, "Nodes that an autoscaler could add are not counted: "+err.Error()+".")
 		}
 	}
-	if len(opts.Kinds) == 0 || slices.Contains(opts.Kinds, PolicyKind) {
+	if len(opts.Kinds) == 0 || slices.Contains(opts.Kinds, cluster.Policies) {
 		result.Policies = c.policies(ctx, keep)
 	}
 	if opts.ScanAPIs {
-		for kind := range result.Fleet.Gaps {
+		for kind := range result.Cluster.Gaps {
 			delete(listed, string(kind))
 		}
 		c.scan(ctx, server, listed, &found)

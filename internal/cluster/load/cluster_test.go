@@ -26,8 +26,8 @@ func TestClusterReadsEveryPageAndEverySource(t *testing.T) {
 	config := controlPlane(t).Config()
 	got, err := load.Cluster(t.Context(), config, load.Options{ScanAPIs: true})
 	must(t, err)
-	if len(got.Fleet.Nodes) != 3 || len(got.Fleet.Pods) != webPods+1 || len(got.Fleet.Budgets) != 1 || len(got.Fleet.Gaps) != 0 {
-		t.Errorf("%d nodes, %d pods, %d budgets, gaps %v", len(got.Fleet.Nodes), len(got.Fleet.Pods), len(got.Fleet.Budgets), got.Fleet.Gaps)
+	if len(got.Cluster.Nodes) != 3 || len(got.Cluster.Pods) != webPods+1 || len(got.Cluster.Budgets) != 1 || len(got.Cluster.Gaps) != 0 {
+		t.Errorf("%d nodes, %d pods, %d budgets, gaps %v", len(got.Cluster.Nodes), len(got.Cluster.Pods), len(got.Cluster.Budgets), got.Cluster.Gaps)
 	}
 	if got.Autoscaler.Headroom["workers"] != 3 || !strings.HasPrefix(got.APIs.Server, "v1.") {
 		t.Errorf("autoscaler %v, server %q", got.Autoscaler, got.APIs.Server)
@@ -60,8 +60,8 @@ func TestClusterReadsOnlyWhatIsAsked(t *testing.T) {
 		PoolLabel: "kubernetes.io/hostname", Kinds: []cluster.Kind{cluster.Nodes, cluster.Deployments},
 	})
 	must(t, err)
-	if pools, uses := got.Fleet.Pools(), usesOf(got.APIs); len(got.Fleet.Pods) > 0 || len(pools) != 3 || len(uses) != 1 {
-		t.Errorf("%d pods, pools %v, uses %v", len(got.Fleet.Pods), pools, uses)
+	if pools, uses := got.Cluster.Pools(), usesOf(got.APIs); len(got.Cluster.Pods) > 0 || len(pools) != 3 || len(uses) != 1 {
+		t.Errorf("%d pods, pools %v, uses %v", len(got.Cluster.Pods), pools, uses)
 	}
 }
 
@@ -69,12 +69,12 @@ func TestARefusalIsAGapThatNamesThePermission(t *testing.T) {
 	config, kubeconfig := account(t, "nodes-only", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods"}, Verbs: []string{"list"}})
 	got, err := load.Cluster(t.Context(), config, load.Options{ScanAPIs: true})
 	must(t, err)
-	if gap := got.Fleet.Gaps[cluster.Budgets]; gap.Reason != "no permission to list poddisruptionbudgets.policy" {
+	if gap := got.Cluster.Gaps[cluster.Budgets]; gap.Reason != "no permission to list poddisruptionbudgets.policy" {
 		t.Errorf("budgets: %+v", gap)
 	}
 	// nodemolt's kinds are refused too, but are not installed.
 	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.States, cluster.Rollouts} {
-		if gap, found := got.Fleet.Gaps[kind]; found {
+		if gap, found := got.Cluster.Gaps[kind]; found {
 			t.Errorf("%s: %+v", kind, gap)
 		}
 	}
@@ -91,7 +91,7 @@ func TestARefusalIsAGapThatNamesThePermission(t *testing.T) {
 	}
 	saved, err := load.Dump(path, nil, load.Options{ScanAPIs: true})
 	must(t, err)
-	if diff := cmp.Diff([]any{got.Fleet.Gaps, got.APIs, got.Notes}, []any{saved.Fleet.Gaps, saved.APIs, saved.Notes}); diff != "" {
+	if diff := cmp.Diff([]any{got.Cluster.Gaps, got.APIs, got.Notes}, []any{saved.Cluster.Gaps, saved.APIs, saved.Notes}); diff != "" {
 		t.Errorf("the capture lost gaps: %s", diff)
 	}
 }
@@ -113,8 +113,8 @@ func TestAListThatFailsHalfwayIsAGap(t *testing.T) {
 	defer flaky.Close()
 	got, err := load.Cluster(t.Context(), &rest.Config{Host: flaky.URL}, load.Options{ScanAPIs: true})
 	must(t, err)
-	if len(got.Fleet.Gaps) != 1 || !strings.Contains(got.Fleet.Gaps[cluster.Pods].Reason, "could not list pods") {
-		t.Errorf("gaps %v", got.Fleet.Gaps)
+	if len(got.Cluster.Gaps) != 1 || !strings.Contains(got.Cluster.Gaps[cluster.Pods].Reason, "could not list pods") {
+		t.Errorf("gaps %v", got.Cluster.Gaps)
 	}
 	if text, _ := json.Marshal(got.APIs.Gaps); !strings.Contains(string(text), "could not list ingresses") || len(got.APIs.Uses) < 4 {
 		t.Errorf("gaps %s, uses %v", text, usesOf(got.APIs))
@@ -184,8 +184,8 @@ func TestKubectlOutputGivesTheLiveSnapshot(t *testing.T) {
 		got, err := load.Dump("-", strings.NewReader(string(output)), load.Options{ScanAPIs: true})
 		must(t, err)
 		cart := cluster.Key{Namespace: "shop", Name: "cart-0"}
-		if a, b := got.Fleet.Pods[cart], want.Fleet.Pods[cart]; len(got.Fleet.Pods) != webPods+1 || a.Traits != b.Traits || !a.Ready || len(a.Budgets()) != 1 {
-			t.Errorf("%s: %d pods, and cart is %+v", format, len(got.Fleet.Pods), a)
+		if a, b := got.Cluster.Pods[cart], want.Cluster.Pods[cart]; len(got.Cluster.Pods) != webPods+1 || a.Traits != b.Traits || !a.Ready || len(a.Budgets()) != 1 {
+			t.Errorf("%s: %d pods, and cart is %+v", format, len(got.Cluster.Pods), a)
 		}
 		if uses := usesOf(got.APIs); len(uses) != 3 || got.Autoscaler.Headroom["workers"] != 3 {
 			t.Errorf("%s: uses %q, autoscaler %v", format, uses, got.Autoscaler)

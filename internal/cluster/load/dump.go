@@ -25,7 +25,7 @@ import (
 // "-", stdin. It fails if the path does not exist, or the format is another or too new.
 func Dump(path string, stdin io.Reader, opts Options) (*Result, error) {
 	d := dump{
-		Result: Result{Source: sourceName(path), Fleet: cluster.New(opts.PoolLabel)}, opts: opts,
+		Result: Result{Source: sourceName(path), Cluster: cluster.New(opts.PoolLabel)}, opts: opts,
 		resources: map[string]cluster.Resource{}, seen: map[string]bool{}, releases: helmReleases{},
 	}
 	for _, r := range cluster.Kinds() {
@@ -93,7 +93,7 @@ func (d *dump) add(o manifest.Object) error {
 	switch {
 	case held:
 		d.addToSnapshot(r, o)
-	case kind.Group == v1alpha1.GroupVersion.Group && strings.EqualFold(o.Kind, string(PolicyKind)):
+	case kind.Group == v1alpha1.GroupVersion.Group && strings.EqualFold(o.Kind, string(cluster.Policies)):
 		d.addPolicy(o)
 	case kind.Group == v1alpha1.GroupVersion.Group:
 		return d.addCaptured(o)
@@ -132,7 +132,7 @@ func (d *dump) addToSnapshot(r cluster.Resource, o manifest.Object) {
 	}
 	d.seen[string(r.Kind)] = true
 	d.found.inMetadata(string(r.Kind), object.(metav1.Object), o.String())
-	d.Fleet.Set(object)
+	d.Cluster.Set(object)
 }
 
 // addStore takes a Secret or a ConfigMap.
@@ -163,13 +163,13 @@ func (d *dump) addStore(o manifest.Object) {
 
 // addGap keeps the first cause.
 func (d *dump) addGap(kind cluster.Kind, gap cluster.Gap) {
-	d.Fleet.Gaps[kind] = cmp.Or(d.Fleet.Gaps[kind], gap)
+	d.Cluster.Gaps[kind] = cmp.Or(d.Cluster.Gaps[kind], gap)
 }
 
 // addAbsent notes a kind that was never saved. The related kinds leave a dump's verdict as it is.
 func (d *dump) addAbsent(kind cluster.Kind, gap cluster.Gap) {
 	if slices.ContainsFunc(cluster.RelatedKinds(), func(r cluster.Resource) bool { return r.Kind == kind }) {
-		d.Fleet.Omitted[kind] = true
+		d.Cluster.Omitted[kind] = true
 	} else {
 		d.addGap(kind, gap)
 	}
@@ -178,7 +178,7 @@ func (d *dump) addAbsent(kind cluster.Kind, gap cluster.Gap) {
 // finishPlain makes what it can of kubectl's output, which does not say what was asked for: a List
 // with no budgets may come from a cluster that has none, or from a command that left them out.
 func (d *dump) finishPlain() {
-	unneeded := unneededKinds(d.Fleet, d.seen)
+	unneeded := unneededKinds(d.Cluster, d.seen)
 	for _, r := range cluster.Kinds() {
 		if !d.seen[string(r.Kind)] && !unneeded[r.Kind] {
 			d.addAbsent(r.Kind, cluster.Gap{
@@ -191,9 +191,9 @@ func (d *dump) finishPlain() {
 		d.found.inHelmRecord(record)
 	}
 	d.found.gap(preflight.APIGap{Reason: "kubectl's output lacks the API server's metric, and may lack Helm releases and other kinds", Fix: captureFix})
-	d.Time = latestEvent(d.Fleet)
-	d.Autoscaler = autoscalerOf(d.autoscalerStatus, d.Fleet.Pools(), d.Time)
-	if slices.ContainsFunc(d.ProviderIDs(), provider.OnAzure) {
+	d.Time = latestEvent(d.Cluster)
+	d.Autoscaler = autoscalerOf(d.autoscalerStatus, d.Cluster.Pools(), d.Time)
+	if slices.ContainsFunc(d.Cluster.ProviderIDs(), provider.OnAzure) {
 		d.Cloud = provider.Unreachable(errors.New("kubectl's output says nothing of Azure"), captureFix)
 	}
 }

@@ -68,7 +68,7 @@ func TestWhatAnAbsentKindMeans(t *testing.T) {
 		"no quota":                  {[]any{node, pod}, cluster.Quotas, ""},
 		"a part that is no JSON":    {[]any{node, pod, `{"apiVersion":"v1","kind":`}, cluster.Pods, "stdin:3"},
 	} {
-		gap, found := dumpOf(t, c.objects...).Fleet.Gaps[c.kind]
+		gap, found := dumpOf(t, c.objects...).Cluster.Gaps[c.kind]
 		if found != (c.gap != "") || !strings.Contains(gap.Reason+gap.Source, c.gap) {
 			t.Errorf("%s: got %+v, want %q", name, gap, c.gap)
 		}
@@ -90,7 +90,7 @@ func TestEachFormOfAutoscalerInADumpIsRead(t *testing.T) {
 		`{"apiVersion":"keda.sh/v1alpha1","kind":"ScaledObject","metadata":{"namespace":"shop","name":"a"},"spec":{"scaleTargetRef":{"name":"web"},"maxReplicaCount":7}}`,
 		`{"apiVersion":"autoscaling/v1","kind":"HorizontalPodAutoscaler","metadata":{"namespace":"shop","name":"a"},"spec":{"scaleTargetRef":{"kind":"Deployment","name":"web"},"maxReplicas":7}}`,
 	} {
-		scalers := slices.Collect(maps.Values(dumpOf(t, object).Fleet.Scalers))
+		scalers := slices.Collect(maps.Values(dumpOf(t, object).Cluster.Scalers))
 		if len(scalers) != 1 || scalers[0].Target.String() != "Deployment shop/web" || scalers[0].Max != 7 || (scalers[0].Owner.Name == "a") != strings.Contains(object, "keda") {
 			t.Errorf("%s gave %+v", object, scalers)
 		}
@@ -159,15 +159,15 @@ func TestAStoredCaptureStillReadsInAnyEncoding(t *testing.T) {
 	for _, input := range []string{text, "\ufeff" + text, string(powerShell)} {
 		got, err := load.Dump("-", strings.NewReader(input), load.Options{ScanAPIs: true})
 		must(t, err)
-		cart := got.Fleet.Pods[cluster.Key{Namespace: "shop", Name: "cart-0"}]
-		if cart == nil || cart.Node != "a" || !cart.Ready || len(cart.Budgets()) != 1 || !slices.Equal(got.Fleet.Pools(), []string{"system", "workers"}) {
-			t.Errorf("cart is %+v, the pools are %v", cart, got.Fleet.Pools())
+		cart := got.Cluster.Pods[cluster.Key{Namespace: "shop", Name: "cart-0"}]
+		if cart == nil || cart.Node != "a" || !cart.Ready || len(cart.Budgets()) != 1 || !slices.Equal(got.Cluster.Pools(), []string{"system", "workers"}) {
+			t.Errorf("cart is %+v, the pools are %v", cart, got.Cluster.Pools())
 		}
-		if len(got.Fleet.Gaps) > 0 || got.APIs.Server != "v1.34.3" || got.Time.Year() != 2026 || got.Autoscaler.Headroom["workers"] != 3 {
-			t.Errorf("%+v, gaps %v", got, got.Fleet.Gaps)
+		if len(got.Cluster.Gaps) > 0 || got.APIs.Server != "v1.34.3" || got.Time.Year() != 2026 || got.Autoscaler.Headroom["workers"] != 3 {
+			t.Errorf("%+v, gaps %v", got, got.Cluster.Gaps)
 		}
-		if !got.Fleet.NoBlueprints || len(got.Fleet.Omitted) != len(cluster.RelatedKinds()) {
-			t.Errorf("it is taken to hold what it never saved: only %v are omitted", got.Fleet.Omitted)
+		if !got.Cluster.NoBlueprints || len(got.Cluster.Omitted) != len(cluster.RelatedKinds()) {
+			t.Errorf("it is taken to hold what it never saved: only %v are omitted", got.Cluster.Omitted)
 		}
 		if uses := usesOf(got.APIs); !slices.Contains(uses, "HelmRelease policy/v1beta1 old shop/db") {
 			t.Errorf("uses %q", uses)
@@ -187,12 +187,12 @@ func TestACaptureThatCannotBeTrusted(t *testing.T) {
 		}
 	}
 	for cut := 1; cut < len(text)-2; cut += 97 {
-		if got, err := load.Dump("-", strings.NewReader(text[:cut]), load.Options{}); err == nil && len(got.Fleet.Gaps) < len(cluster.Kinds()) {
-			t.Fatalf("cut at byte %d, it has only the gaps %v", cut, got.Fleet.Gaps)
+		if got, err := load.Dump("-", strings.NewReader(text[:cut]), load.Options{}); err == nil && len(got.Cluster.Gaps) < len(cluster.Kinds()) {
+			t.Fatalf("cut at byte %d, it has only the gaps %v", cut, got.Cluster.Gaps)
 		}
 	}
 	older := dumpOf(t, strings.Replace(text, `"VolumeAttachment",`, "", 1))
-	if gaps := slices.Collect(maps.Keys(older.Fleet.Gaps)); !slices.Equal(gaps, []cluster.Kind{cluster.Attachments}) {
+	if gaps := slices.Collect(maps.Keys(older.Cluster.Gaps)); !slices.Equal(gaps, []cluster.Kind{cluster.Attachments}) {
 		t.Errorf("a capture from before a kind was saved has the gaps %v", gaps)
 	}
 }
@@ -204,7 +204,7 @@ func TestACaptureKeepsItsPoolLabelAndCloud(t *testing.T) {
 	var saved strings.Builder
 	must(t, capture.SaveJSON(&saved))
 	got := dumpOf(t, saved.String())
-	if diff := cmp.Diff([]any{[]string{"a", "b", "c"}, capture.Cloud, capture.Time}, []any{got.Fleet.Pools(), got.Cloud, got.Time}); diff != "" {
+	if diff := cmp.Diff([]any{[]string{"a", "b", "c"}, capture.Cloud, capture.Time}, []any{got.Cluster.Pools(), got.Cloud, got.Time}); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -219,7 +219,7 @@ func FuzzDump(f *testing.F) {
 		}
 		facts, err := got.Facts(v1alpha1.NodeRolloutSpec{})
 		must(t, err)
-		if verdict := preflight.Run(facts).Verdict; len(got.Fleet.Gaps) == len(cluster.Kinds()) && verdict != v1alpha1.VerdictUnknown && verdict != v1alpha1.VerdictBlock {
+		if verdict := preflight.Run(facts).Verdict; len(got.Cluster.Gaps) == len(cluster.Kinds()) && verdict != v1alpha1.VerdictUnknown && verdict != v1alpha1.VerdictBlock {
 			t.Errorf("nothing could be read, yet the verdict is %s", verdict)
 		}
 	})

@@ -27,7 +27,7 @@ func (d *dump) addScaledObject(o manifest.Object) {
 	}
 	spec := scaled.Spec
 	spec.Target.Kind = cmp.Or(spec.Target.Kind, string(cluster.Deployments))
-	d.Fleet.Set(&autoscalingv2.HorizontalPodAutoscaler{
+	d.Cluster.Set(&autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: o.Namespace, Name: "keda-hpa-" + o.Name,
 			OwnerReferences: []metav1.OwnerReference{{Kind: o.Kind, Name: o.Name, Controller: new(true)}},

@@ -15,7 +15,7 @@ import (
 
 // ControllerNode is the node of the controller that holds the Lease. It is empty if that one runs outside the cluster.
 func (r *Result) ControllerNode() string {
-	if pod := r.Fleet.Pods[cluster.Key{Namespace: v1alpha1.SystemNamespace, Name: r.Leader}]; pod != nil {
+	if pod := r.Cluster.Pods[cluster.Key{Namespace: v1alpha1.SystemNamespace, Name: r.Leader}]; pod != nil {
 		return pod.Node
 	}
 	return ""

@@ -30,9 +30,9 @@ type Result struct {
 	// Source is [preflight.SourceCluster] or the name of a dump.
 	Source string
 	// Time is when the cluster was read.
-	Time  time.Time
-	Fleet *cluster.Snapshot
-	APIs  preflight.APIFacts
+	Time    time.Time
+	Cluster *cluster.Snapshot
+	APIs    preflight.APIFacts
 	// Cloud is the caller's to fill for a live cluster. A capture keeps it.
 	Cloud      *provider.Facts
 	Autoscaler preflight.Autoscaler
@@ -41,17 +41,6 @@ type Result struct {
 	Policies Policies
 	// Notes tell the user of what was left out and makes no check Unknown.
 	Notes []string
-}
-
-// ProviderIDs returns those of the nodes, for finding the cloud.
-func (r *Result) ProviderIDs() []string {
-	var ids []string
-	for _, n := range r.Fleet.AllNodes() {
-		if n.ProviderID != "" {
-			ids = append(ids, n.ProviderID)
-		}
-	}
-	return ids
 }
 
 // Facts returns what the checks need to judge a rollout that has not started, with what it inherits. A spec with no
@@ -64,13 +53,13 @@ func (r *Result) Facts(spec v1alpha1.NodeRolloutSpec) (*preflight.Facts, error) 
 	if err != nil {
 		return nil, err
 	}
-	targets, err := r.Fleet.Select(spec.Target)
-	_, unread := r.Fleet.Gaps[cluster.Nodes]
+	targets, err := r.Cluster.Select(spec.Target)
+	_, unread := r.Cluster.Gaps[cluster.Nodes]
 	if targeted := spec.AllNodes || spec.Pool != "" || spec.NodeSelector != nil || len(spec.NodeNames) > 0; err != nil && targeted && !unread {
 		return nil, err
 	}
 	return &preflight.Facts{
-		Now: r.Time, Source: r.Source, Fleet: r.Fleet, Targets: targets, Spec: spec, Rules: rules,
+		Now: r.Time, Source: r.Source, Cluster: r.Cluster, Targets: targets, Spec: spec, Rules: rules,
 		APIs: r.APIs, Cloud: r.Cloud, Autoscaler: r.Autoscaler, Custom: r.policyFindings(inherited),
 	}, nil
 }

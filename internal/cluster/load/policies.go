@@ -17,12 +17,8 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
-const (
-	// PolicyKind asks for the policies in [Options.Kinds].
-	PolicyKind cluster.Kind = "PoolPolicy"
-	// PolicyCheck names the findings that a rollout cannot tell what it inherits.
-	PolicyCheck = "policy"
-)
+// PolicyCheck names the findings that a rollout cannot tell what it inherits.
+const PolicyCheck = "policy"
 
 // Policies are the cluster's PoolPolicies.
 type Policies struct {
@@ -33,18 +29,18 @@ type Policies struct {
 
 // Inherit returns what the controller would have the rollout take from its nodes' policies.
 func (r *Result) Inherit(subject *v1alpha1.NodeRollout) policy.Inheritance {
-	return policy.Inherit(subject, policy.NewClaims(r.Policies.Items), node.Load(r.Fleet, subject).Nodes(), r.Time)
+	return policy.Inherit(subject, policy.NewClaims(r.Policies.Items), node.Load(r.Cluster, subject).Nodes(), r.Time)
 }
 
 func (r *Result) policyFindings(inherited policy.Inheritance) (findings []preflight.Finding) {
 	if gap := r.Policies.Gap; gap != nil {
-		unknown := preflight.Unknown(PolicyKind, *gap)
+		unknown := preflight.Unknown(cluster.Policies, *gap)
 		unknown.Check = PolicyCheck
 		findings = append(findings, unknown)
 	}
 	if inherited.Conflict != "" {
 		findings = append(findings, preflight.Finding{
-			Check: PolicyCheck, Severity: v1alpha1.SeverityBlock, Object: v1alpha1.ObjectRef{Kind: string(PolicyKind)},
+			Check: PolicyCheck, Severity: v1alpha1.SeverityBlock, Object: v1alpha1.ObjectRef{Kind: string(cluster.Policies)},
 			Message: inherited.Conflict, Fix: "kubectl get poolpolicies -o yaml",
 		})
 	}
@@ -52,7 +48,7 @@ func (r *Result) policyFindings(inherited policy.Inheritance) (findings []prefli
 }
 
 func (c *client) policies(ctx context.Context, keep func(cluster.Resource, runtime.Object)) (found Policies) {
-	r := cluster.Resource{Kind: PolicyKind, GroupVersionResource: v1alpha1.GroupVersion.WithResource("poolpolicies")}
+	r := cluster.Resource{Kind: cluster.Policies, GroupVersionResource: v1alpha1.GroupVersion.WithResource("poolpolicies")}
 	err := c.list(ctx, r, func(object runtime.Object) {
 		keep(r, object)
 		found.Items = append(found.Items, *object.(*v1alpha1.PoolPolicy))
@@ -67,10 +63,10 @@ func (c *client) policies(ctx context.Context, keep func(cluster.Resource, runti
 
 // describe has a capture save the policies, and say whether they are all there.
 func (p Policies) describe(header *captureHeader) {
-	header.Kinds, header.PolicyGap = append(header.Kinds, PolicyKind), p.Gap
+	header.Kinds, header.PolicyGap = append(header.Kinds, cluster.Policies), p.Gap
 	for i := range p.Items {
 		// It is saved without the field, and would pass for whole.
-		if err := p.Items[i].Unreadable.Err(string(PolicyKind), p.Items[i].Name); err != nil && header.PolicyGap == nil {
+		if err := p.Items[i].Unreadable.Err(string(cluster.Policies), p.Items[i].Name); err != nil && header.PolicyGap == nil {
 			header.PolicyGap = &cluster.Gap{Reason: err.Error(), Fix: captureFix}
 		}
 	}
@@ -94,8 +90,8 @@ func (d *dump) finishPolicies() {
 	switch {
 	case d.capture != nil && d.capture.PolicyGap != nil:
 		d.Policies.Gap = d.capture.PolicyGap
-	case d.capture != nil && slices.Contains(d.capture.Kinds, PolicyKind), len(d.Policies.Items) > 0:
-	case len(d.Fleet.States)+len(d.Fleet.Rollouts) > 0:
+	case d.capture != nil && slices.Contains(d.capture.Kinds, cluster.Policies), len(d.Policies.Items) > 0:
+	case len(d.Cluster.States)+len(d.Cluster.Rollouts) > 0:
 		d.Notes = append(d.Notes, "The dump has no PoolPolicy, so nothing was inherited from one. "+captureFix)
 	}
 }

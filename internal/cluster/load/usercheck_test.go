@@ -48,7 +48,7 @@ func TestWithNodemoltInstalled(t *testing.T) {
 		saved, stderr, _ := nodemolt(t, live.plane.Kubeconfig(), "capture")
 		got, err := load.Dump("-", strings.NewReader(saved), load.Options{})
 		must(t, err)
-		if r := got.Fleet.Rollouts["r"]; r == nil || r.Spec.Pool != "workers" || len(r.Annotations) != 1 || strings.Contains(saved, password) {
+		if r := got.Cluster.Rollouts["r"]; r == nil || r.Spec.Pool != "workers" || len(r.Annotations) != 1 || strings.Contains(saved, password) {
 			t.Errorf("%+v: %s", r, stderr)
 		}
 	})

@@ -20,20 +20,20 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 )
 
-// cluster is a real control plane with the shipped roles, and two nodes whose kubelet is the test.
-type cluster struct {
+// testCluster is a real control plane with the shipped roles, and two nodes whose kubelet is the test.
+type testCluster struct {
 	admin, controller, agent kubernetes.Interface
 	objects                  client.Client
 }
 
-func startCluster(t *testing.T) cluster {
+func startCluster(t *testing.T) testCluster {
 	ctx := t.Context()
 	cp, err := controlplane.Start(ctx, controlplane.Options{ControllerManagerFlags: []string{"--node-monitor-grace-period=1h"}})
 	must(t, err)
 	t.Cleanup(cp.Stop)
 	scheme := runtime.NewScheme()
 	must(t, v1alpha1.AddToScheme(scheme))
-	c := cluster{admin: kubernetes.NewForConfigOrDie(cp.Config())}
+	c := testCluster{admin: kubernetes.NewForConfigOrDie(cp.Config())}
 	c.objects, err = client.New(cp.Config(), client.Options{Scheme: scheme})
 	must(t, err)
 	crds, err := deploy.CRDs()
@@ -59,7 +59,7 @@ func startCluster(t *testing.T) cluster {
 	return c
 }
 
-func (c cluster) jobs(t *testing.T, check string) []batchv1.Job {
+func (c testCluster) jobs(t *testing.T, check string) []batchv1.Job {
 	list, err := c.admin.BatchV1().Jobs(v1alpha1.ChecksNamespace).List(t.Context(), metav1.ListOptions{})
 	must(t, err)
 	var jobs []batchv1.Job
@@ -72,7 +72,7 @@ func (c cluster) jobs(t *testing.T, check string) []batchv1.Job {
 }
 
 // pod waits for a pod of the check that has been scheduled and has not ended.
-func (c cluster) pod(t *testing.T, check string) (pod corev1.Pod) {
+func (c testCluster) pod(t *testing.T, check string) (pod corev1.Pod) {
 	t.Helper()
 	eventually(t, "a pod of "+check, func() bool {
 		for _, job := range c.jobs(t, check) {
@@ -89,14 +89,14 @@ func (c cluster) pod(t *testing.T, check string) (pod corev1.Pod) {
 	return pod
 }
 
-func (c cluster) report(t *testing.T, pod corev1.Pod, phase corev1.PodPhase, state string) {
+func (c testCluster) report(t *testing.T, pod corev1.Pod, phase corev1.PodPhase, state string) {
 	t.Helper()
 	patch := fmt.Appendf(nil, `{"status":{"phase":%q,"containerStatuses":[{"name":"check","image":"x","imageID":"","ready":false,"restartCount":0,"state":%s}]}}`, phase, state)
 	_, err := c.admin.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	must(t, err)
 }
 
-func (c cluster) exit(t *testing.T, pod corev1.Pod, status int32, message string) {
+func (c testCluster) exit(t *testing.T, pod corev1.Pod, status int32, message string) {
 	t.Helper()
 	phase := corev1.PodFailed
 	if status == 0 {

@@ -1,4 +1,4 @@
-// Package check runs users' own PreflightChecks as Jobs, and turns their outcomes into findings.
+// Package check runs the pre-flight checks in the controller, and users' own PreflightChecks as Jobs.
 package check
 
 import (
@@ -161,7 +161,7 @@ func (r *Runner) step(ctx context.Context, check *v1alpha1.PreflightCheck, run R
 	}
 	finding := findingOf(check, run, job.Name, shown)
 	again := now.bad() && !now.ended.IsZero() && run.nonce == "" && time.Since(now.ended) >= cmp.Or(r.RetryAfter, DefaultRetryAfter) &&
-		slices.ContainsFunc(preflight.Weigh([]v1alpha1.Finding{finding}, run.settings(), time.Now()), preflight.Holds)
+		slices.ContainsFunc(preflight.ApplySettings([]v1alpha1.Finding{finding}, run.settings(), time.Now()), preflight.Blocks)
 	if again || job.Annotations[specAnnotation] != specID(check) {
 		return r.start(ctx, check, run, tryOf(job)+1, shown)
 	}

@@ -26,7 +26,7 @@ func TestOnTheControlPlane(t *testing.T) {
 	c := startCluster(t)
 	// The cases mostly wait, so they run side by side however few cores there are.
 	var cases sync.WaitGroup
-	for name, test := range map[string]func(*testing.T, cluster){
+	for name, test := range map[string]func(*testing.T, testCluster){
 		"pass": testPass, "retry": testRetry, "edit": testEdit, "warning": testWarning, "timeout": testTimeout, "image": testImage,
 		"eviction": testEviction, "account": testAccount, "refusals": testRefusals, "wait": testWait, "interrupt": testInterrupt,
 	} {
@@ -51,7 +51,7 @@ func says(t *testing.T, f v1alpha1.Finding, want string) {
 	}
 }
 
-func testPass(t *testing.T, c cluster) {
+func testPass(t *testing.T, c testCluster) {
 	rollout := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "dns"}, Spec: v1alpha1.NodeRolloutSpec{Target: v1alpha1.Target{Pool: "workers"}, Action: v1alpha1.ActionRestart}}
 	must(t, c.objects.Create(t.Context(), rollout))
 	name := strings.Repeat("long.", 40) + "name"
@@ -84,7 +84,7 @@ func testPass(t *testing.T, c cluster) {
 	}
 }
 
-func testRetry(t *testing.T, c cluster) {
+func testRetry(t *testing.T, c testCluster) {
 	checks, patient, eager := check("retry"), &Runner{Client: c.controller, RetryAfter: time.Hour}, &Runner{Client: c.controller, RetryAfter: time.Nanosecond}
 	started(t, patient, checks, beforeRollout())
 	c.exit(t, c.pod(t, "retry"), 3, "lag is\n\x1b[2J40s")
@@ -105,7 +105,7 @@ func testRetry(t *testing.T, c cluster) {
 	}
 }
 
-func testEdit(t *testing.T, c cluster) {
+func testEdit(t *testing.T, c testCluster) {
 	checks, r := check("edit"), &Runner{Client: c.controller, RetryAfter: time.Hour}
 	started(t, r, checks, beforeRollout())
 	c.exit(t, c.pod(t, "edit"), 1, "")
@@ -120,7 +120,7 @@ func testEdit(t *testing.T, c cluster) {
 	outcomeIs(t, r, checks, beforeRollout(), v1alpha1.SeverityInfo)
 }
 
-func testWarning(t *testing.T, c cluster) {
+func testWarning(t *testing.T, c testCluster) {
 	checks, r := check("warning", func(s *spec) { s.Severity = v1alpha1.SeverityWarn }), &Runner{Client: c.controller, RetryAfter: time.Nanosecond}
 	run := Run{Stage: v1alpha1.BeforeRollout, Rollout: &v1alpha1.NodeRollout{}}
 	started(t, r, checks, run)
@@ -136,7 +136,7 @@ func testWarning(t *testing.T, c cluster) {
 	}
 }
 
-func testTimeout(t *testing.T, c cluster) {
+func testTimeout(t *testing.T, c testCluster) {
 	checks, r := check("timeout", func(s *spec) { s.Timeout = "2500ms" }), &Runner{Client: c.controller, RetryAfter: time.Hour}
 	started(t, r, checks, beforeRollout())
 	pod := c.pod(t, "timeout")
@@ -154,7 +154,7 @@ func testTimeout(t *testing.T, c cluster) {
 	}
 }
 
-func testImage(t *testing.T, c cluster) {
+func testImage(t *testing.T, c testCluster) {
 	checks, r := check("image"), &Runner{Client: c.controller}
 	started(t, r, checks, beforeRollout())
 	pod := c.pod(t, "image")
@@ -164,7 +164,7 @@ func testImage(t *testing.T, c cluster) {
 	outcomeIs(t, r, checks, beforeRollout(), v1alpha1.SeverityInfo)
 }
 
-func testEviction(t *testing.T, c cluster) {
+func testEviction(t *testing.T, c testCluster) {
 	checks, r := check("eviction"), &Runner{Client: c.controller, RetryAfter: time.Hour}
 	started(t, r, checks, beforeRollout())
 	pod := c.pod(t, "eviction")
@@ -178,7 +178,7 @@ func testEviction(t *testing.T, c cluster) {
 	started(t, r, checks, beforeRollout())
 }
 
-func testAccount(t *testing.T, c cluster) {
+func testAccount(t *testing.T, c testCluster) {
 	ctx, r := t.Context(), &Runner{Client: c.controller}
 	checks := check("account", func(s *spec) { s.ServiceAccountName, s.Timeout = deploy.ControllerAccount, "1s" })
 	says(t, outcomeIs(t, r, checks, beforeRollout(), v1alpha1.SeverityUnknown), "must exist in nodemolt-checks")
@@ -209,7 +209,7 @@ func testAccount(t *testing.T, c cluster) {
 	}
 }
 
-func testRefusals(t *testing.T, c cluster) {
+func testRefusals(t *testing.T, c testCluster) {
 	other := check("other", func(s *spec) { s.ServiceAccountName = "nodemolt-system/nodemolt-controller" })
 	if f := outcomeIs(t, &Runner{Client: c.controller}, other, beforeRollout(), v1alpha1.SeverityUnknown); f.Fix != "kubectl edit preflightcheck other" {
 		t.Errorf("an invalid account gives %+v", f)
@@ -221,7 +221,7 @@ func testRefusals(t *testing.T, c cluster) {
 }
 
 // waiting runs Wait in the background, and returns a way to get its results.
-func waiting(ctx context.Context, c cluster, checks []v1alpha1.PreflightCheck) func() ([]v1alpha1.Finding, error) {
+func waiting(ctx context.Context, c testCluster, checks []v1alpha1.PreflightCheck) func() ([]v1alpha1.Finding, error) {
 	var findings []v1alpha1.Finding
 	var err error
 	var done sync.WaitGroup
@@ -231,7 +231,7 @@ func waiting(ctx context.Context, c cluster, checks []v1alpha1.PreflightCheck) f
 	return func() ([]v1alpha1.Finding, error) { done.Wait(); return findings, err }
 }
 
-func testWait(t *testing.T, c cluster) {
+func testWait(t *testing.T, c testCluster) {
 	results := waiting(t.Context(), c, append(check("wait-a"), check("wait-b")...))
 	c.exit(t, c.pod(t, "wait-a"), 1, "no")
 	c.exit(t, c.pod(t, "wait-b"), 0, "")
@@ -244,7 +244,7 @@ func testWait(t *testing.T, c cluster) {
 	}
 }
 
-func testInterrupt(t *testing.T, c cluster) {
+func testInterrupt(t *testing.T, c testCluster) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	results := waiting(ctx, c, check("interrupt"))

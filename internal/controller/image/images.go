@@ -1,22 +1,19 @@
-// Package image keeps the NodeImages and their snapshots, and clears the holds of rollbacks. It runs
-// beside the rollouts, and never delays one.
+// Package image keeps the NodeImages, their snapshots and the PackageInventories.
 package image
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/nodemolt/nodemolt/internal/cluster/watch"
+	"github.com/nodemolt/nodemolt/internal/controller/background"
+
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
@@ -39,94 +36,70 @@ type Options struct {
 	NoSnapshots bool
 }
 
-// Keeper is the catalog's reconciler.
-type Keeper struct {
+// Cloud keeps images within reach after it has stopped offering them.
+type Cloud interface {
+	// Survey reads the pools and their snapshots, and takes those that are missing. It returns nil for a cloud that keeps none.
+	Survey(ctx context.Context, providerIDs []string) (*catalog.Cloud, error)
+	// Prune deletes a snapshot that nodemolt took.
+	Prune(ctx context.Context, providerIDs []string, id string) error
+}
+
+// Catalog reconciles the NodeImages.
+type Catalog struct {
 	Options
-	Log       logr.Logger
-	Kube      kubernetes.Interface
-	Client    client.Client
-	Connect   provider.Connector
-	PoolLabel string
+	Cache  *watch.Cache
+	Client client.Client
+	Cloud  Cloud
+
+	// running is what the nodes ran at the last sync, and due when the next is needed anyway.
+	running map[string][]string
+	due     time.Time
 }
 
-// node is all that is kept of one.
-type node struct {
-	metav1.ObjectMeta
-	pool, image, providerID string
-}
-
-// Start works until ctx ends.
-func (k *Keeper) Start(ctx context.Context) error {
-	var holds sync.WaitGroup
-	defer holds.Wait()
-	holds.Go(func() { k.watchHolds(ctx) })
+// AddTo has the catalog kept while mgr leads.
+func (k *Catalog) AddTo(mgr manager.Manager) error {
 	if k.Interval <= 0 {
 		return nil
 	}
-	nodes := cache.NewSharedInformer(cache.NewListWatchFromClient(k.Kube.CoreV1().RESTClient(), "nodes", "", fields.Everything()), &corev1.Node{}, 0)
-	if err := nodes.SetTransform(k.trim); err != nil {
+	pause := min(k.Interval/soon, 2*time.Second)
+	return background.AddSingleton(mgr, "images", pause, func(ctx context.Context) (time.Duration, error) { return pause, k.reconcile(ctx) })
+}
+
+func (k *Catalog) reconcile(ctx context.Context) error {
+	var nodes *cluster.Snapshot
+	err := k.Cache.Read(func(s *cluster.Snapshot) {
+		if now := running(s.AllNodes()); time.Now().After(k.due) || !maps.EqualFunc(now, k.running, slices.Equal) {
+			k.running, nodes = now, s.WithoutWorkloads()
+		}
+	})
+	if nodes == nil {
 		return err
 	}
-	go nodes.RunWithContext(ctx)
-	var seen, trouble string
-	var due time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(k.Interval/soon, 2*time.Second)):
-		}
-		if !nodes.HasSynced() {
-			continue
-		}
-		var all []*node
-		for _, item := range nodes.GetStore().List() {
-			all = append(all, item.(*node))
-		}
-		if now := fmt.Sprint(running(all)); now != seen || time.Now().After(due) {
-			settled, err := k.sync(ctx, all)
-			if seen, due = now, time.Now().Add(k.Interval); !settled {
-				due = time.Now().Add(k.Interval / soon)
-			}
-			if err != nil && err.Error() != trouble && ctx.Err() == nil {
-				k.Log.Error(err, "Cannot bring the image catalog up to date")
-			}
-			trouble = fmt.Sprint(err)
-		}
+	settled, err := k.sync(ctx, nodes)
+	if k.due = time.Now().Add(k.Interval); !settled {
+		k.due = time.Now().Add(k.Interval / soon)
 	}
+	return err
 }
 
-func (k *Keeper) trim(item any) (any, error) {
-	n, whole := item.(*corev1.Node)
-	if !whole {
-		return item, nil
-	}
-	pool := cluster.PoolOf(k.PoolLabel, n.Labels)
-	if pool == "" && k.PoolLabel == "" {
-		_, pool = provider.ScaleSetOf(n.Spec.ProviderID)
-	}
-	return &node{metav1.ObjectMeta{Name: n.Name, ResourceVersion: n.ResourceVersion}, pool, catalog.ImageOf(n), n.Spec.ProviderID}, nil
-}
-
-func running(nodes []*node) map[string][]string {
+func running(nodes []*cluster.Node) map[string][]string {
 	images := map[string][]string{}
 	for _, n := range nodes {
-		if at, known := slices.BinarySearch(images[n.pool], n.image); !known && n.image != "" {
-			images[n.pool] = slices.Insert(images[n.pool], at, n.image)
+		id := catalog.ImageOf(n)
+		if at, known := slices.BinarySearch(images[n.Pool], id); !known && id != "" {
+			images[n.Pool] = slices.Insert(images[n.Pool], at, id)
 		}
 	}
 	return images
 }
 
 // sync reports whether nothing is under way that calls for another look soon.
-func (k *Keeper) sync(ctx context.Context, nodes []*node) (settled bool, err error) {
+func (k *Catalog) sync(ctx context.Context, s *cluster.Snapshot) (settled bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	facts := catalog.Facts{Running: running(nodes)}
-	azure, cloudErr := k.connect(ctx, nodes)
-	if azure != nil {
-		facts.Cloud, cloudErr = k.survey(ctx, azure)
-	}
+	facts := catalog.Facts{Running: k.running}
+	var cloudErr error
+	facts.Cloud, cloudErr = k.Cloud.Survey(ctx, s.ProviderIDs())
 	facts.Unread, facts.Now = cloudErr != nil, time.Now()
 	// The cluster is read last, so that a pin or an export is as fresh as can be when it protects a snapshot.
 	if err := k.readCluster(ctx, &facts); err != nil {
@@ -139,23 +112,20 @@ func (k *Keeper) sync(ctx context.Context, nodes []*node) (settled bool, err err
 	}
 	var failures []error
 	for _, entry := range plan.Entries {
-		done, err := k.takeInventory(ctx, entry, nodes)
+		done, err := k.takeInventory(ctx, entry, s.AllNodes())
 		settled, failures = settled && done, append(failures, err, k.store(ctx, entry, facts.Entries))
 	}
 	for _, entry := range plan.Drop {
 		failures = append(failures, client.IgnoreNotFound(k.Client.Delete(ctx, entry, client.Preconditions{ResourceVersion: &entry.ResourceVersion})))
 	}
 	for _, id := range plan.Prune {
-		if !k.NoSnapshots {
-			k.Log.Info("pruning a snapshot", "id", id)
-			cloudErr = errors.Join(cloudErr, azure.DeleteSnapshot(ctx, id))
-		}
+		cloudErr = errors.Join(cloudErr, k.Cloud.Prune(ctx, s.ProviderIDs(), id))
 	}
 	err = errors.Join(failures...)
 	return settled && err == nil, errors.Join(cloudErr, err)
 }
 
-func (k *Keeper) readCluster(ctx context.Context, facts *catalog.Facts) error {
+func (k *Catalog) readCluster(ctx context.Context, facts *catalog.Facts) error {
 	var entries v1alpha1.NodeImageList
 	var rollouts v1alpha1.NodeRolloutList
 	var policies v1alpha1.PoolPolicyList
@@ -174,7 +144,7 @@ func (k *Keeper) readCluster(ctx context.Context, facts *catalog.Facts) error {
 	return nil
 }
 
-func (k *Keeper) store(ctx context.Context, entry *v1alpha1.NodeImage, stored []v1alpha1.NodeImage) error {
+func (k *Catalog) store(ctx context.Context, entry *v1alpha1.NodeImage, stored []v1alpha1.NodeImage) error {
 	at := slices.IndexFunc(stored, func(e v1alpha1.NodeImage) bool { return e.Name == entry.Name })
 	if at >= 0 && equality.Semantic.DeepEqual(stored[at].Status, entry.Status) {
 		return nil

@@ -9,7 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
+	"github.com/nodemolt/nodemolt/internal/image/catalog"
 )
 
 // nodesTried bounds the search for a node that has an agent.
@@ -17,12 +19,12 @@ const nodesTried = 5
 
 // takeInventory fills in the contents of an image that has no release notes, from the agent of one
 // node that runs it. It reports whether no answer is awaited.
-func (k *Keeper) takeInventory(ctx context.Context, entry *v1alpha1.NodeImage, nodes []*node) (done bool, err error) {
+func (k *Catalog) takeInventory(ctx context.Context, entry *v1alpha1.NodeImage, nodes []*cluster.Node) (done bool, err error) {
 	if _, err := image.Parse(entry.Spec.ID); err == nil || entry.Status.Inventory != nil {
 		return true, nil
 	}
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !image.SameBuild(n.image, entry.Spec.ID) })
-	slices.SortFunc(nodes, func(a, b *node) int { return strings.Compare(a.Name, b.Name) })
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *cluster.Node) bool { return !image.SameBuild(catalog.ImageOf(n), entry.Spec.ID) })
+	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, n := range nodes[:min(len(nodes), nodesTried)] {
 		state := &v1alpha1.NodeState{}
 		if err := k.Client.Get(ctx, client.ObjectKey{Name: n.Name}, state); client.IgnoreNotFound(err) != nil {

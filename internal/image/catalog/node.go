@@ -2,10 +2,8 @@ package catalog
 
 import (
 	"cmp"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
@@ -14,8 +12,6 @@ const maxIDBytes = 200
 
 // ImageOf returns the ID of a node's image. Where the platform gives none, the operating system
 // and its kernel stand in. It is empty until the node has said either.
-func ImageOf(subject *corev1.Node) string {
-	info := subject.Status.NodeInfo
-	described := strings.TrimSpace(info.OSImage + " " + info.KernelVersion)
-	return phrase.Clip(cmp.Or(subject.Labels[node.ImageLabel], subject.Labels["eks.amazonaws.com/nodegroup-image"], described), maxIDBytes)
+func ImageOf(n *cluster.Node) string {
+	return phrase.Clip(cmp.Or(n.Labels[node.ImageLabel], n.Labels["eks.amazonaws.com/nodegroup-image"], n.OS), maxIDBytes)
 }

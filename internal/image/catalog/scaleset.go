@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/image"
 )
 
 // PreviousModel is [Previous] for a self-managed scale set, whose history only the rollouts hold.
 // It returns "" if none of them tells.
 func PreviousModel(rollouts []*v1alpha1.NodeRollout, pool string) string {
 	rollouts = slices.DeleteFunc(slices.Clone(rollouts), func(r *v1alpha1.NodeRollout) bool {
-		return !r.Spec.Reimages() || !r.Status.Phase.Final() || r.Status.StartTime == nil || len(r.Status.Pools) == 0 || r.Status.Pools[0].Name != pool
+		return !image.IsReference(r.Spec.Image) || !r.Status.Phase.Final() || r.Status.StartTime == nil || len(r.Status.Pools) == 0 || r.Status.Pools[0].Name != pool
 	})
 	slices.SortFunc(rollouts, func(a, b *v1alpha1.NodeRollout) int { return b.Status.StartTime.Compare(a.Status.StartTime.Time) })
 	whole := ""

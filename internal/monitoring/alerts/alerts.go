@@ -34,11 +34,7 @@ type Query struct {
 
 // New checks a gate. It returns nil for none.
 func New(gate *v1alpha1.PrometheusGate) (*Query, error) {
-	if gate == nil {
-		return nil, nil
-	}
-	err := gate.CheckURL()
-	if err != nil {
+	if err := gate.Validate(); err != nil || gate == nil {
 		return nil, err
 	}
 	states := `alertstate="firing"`
@@ -46,13 +42,8 @@ func New(gate *v1alpha1.PrometheusGate) (*Query, error) {
 		states = `alertstate=~"firing|pending"`
 	}
 	q := &Query{url: strings.TrimRight(gate.URL, "/") + "/api/v1/query?query=" + url.QueryEscape("count by (alertname) (ALERTS{"+states+"})")}
-	if q.chosen, err = regexp.Compile(gate.Alerts); err != nil {
-		return nil, fmt.Errorf("health.prometheus.alerts: %w", err)
-	}
-	if gate.IgnoreAlerts != "" {
-		if q.ignored, err = regexp.Compile(gate.IgnoreAlerts); err != nil {
-			return nil, fmt.Errorf("health.prometheus.ignoreAlerts: %w", err)
-		}
+	if q.chosen = regexp.MustCompile(gate.Alerts); gate.IgnoreAlerts != "" {
+		q.ignored = regexp.MustCompile(gate.IgnoreAlerts)
 	}
 	for i := range gate.Also {
 		other, err := New(&gate.Also[i])

@@ -8,17 +8,19 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemolt/nodemolt/internal/cluster/stored"
+	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/version"
+	"github.com/nodemolt/nodemolt/internal/view"
 )
 
 // inspectEvery spaces the looks at the cluster's credential, which cost several calls to Azure.
@@ -28,17 +30,27 @@ const inspectEvery = time.Hour
 type Metrics struct {
 	registry                           *prometheus.Registry
 	requests, throttled, notifications *prometheus.CounterVec
-	// follower is set while this controller leads.
-	follower atomic.Pointer[stored.Follower]
-	expiries atomic.Pointer[[]time.Time]
+	options                            Options
+	// source is set while this controller leads.
+	source atomic.Pointer[source]
+}
+
+// source is where the gauges come from.
+type source struct {
+	cluster func() *cluster.Snapshot
+	cloud   func(s *cluster.Snapshot, notBefore time.Time) *provider.Facts
 }
 
 // New serves nothing yet.
-func New() *Metrics {
+func New(options Options) (*Metrics, error) {
+	if err := options.checkCertificate(); err != nil {
+		return nil, err
+	}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "nodemolt", Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
+		options:       options,
 		registry:      prometheus.NewRegistry(),
 		requests:      counter("azure_requests_total", "Requests to Azure, by the status of the answer, or none.", "method", "code"),
 		throttled:     counter("azure_throttled_total", "Requests that Azure refused for its rate limits, or that nodemolt put off to stay within them.", "by"),
@@ -49,7 +61,7 @@ func New() *Metrics {
 	m.throttled.WithLabelValues("nodemolt")
 	m.registry.MustRegister(m.requests, m.throttled, m.notifications, state{m},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return m
+	return m, nil
 }
 
 // Answered counts a request to Azure. The status is 0 if no answer came.
@@ -79,30 +91,13 @@ func (m *Metrics) Notifications(format string) func(delivered bool) {
 	}
 }
 
-// lead adds the cluster's state to the metrics until ctx ends.
-func (m *Metrics) lead(ctx context.Context, follower *stored.Follower, connect provider.Connector) {
-	m.follower.Store(follower)
-	defer m.follower.Store(nil)
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	workers.Go(func() { follower.Run(ctx) })
-	for pause := time.Second; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		var machines []string
-		for _, n := range follower.Now().Fleet.AllNodes() {
-			machines = append(machines, n.ProviderID)
-		}
-		if len(machines) == 0 {
-			continue
-		}
-		pause = inspectEvery
-		if facts := connect.Inspect(ctx, machines); facts != nil && len(facts.GapsIn(provider.SourceCluster))+len(facts.GapsIn(provider.SourceSecrets)) == 0 {
-			m.expiries.Store(&facts.SecretExpiries)
-		}
+// WhileLeading returns what adds the cluster's state to the metrics, for as long as it runs.
+func (m *Metrics) WhileLeading(nodes func() *cluster.Snapshot, cloud func(*cluster.Snapshot, time.Time) *provider.Facts) manager.RunnableFunc {
+	return func(ctx context.Context) error {
+		m.source.Store(&source{nodes, cloud})
+		defer m.source.Store(nil)
+		<-ctx.Done()
+		return nil
 	}
 }
 
@@ -112,16 +107,20 @@ type state struct{ *Metrics }
 func (state) Describe(chan<- *prometheus.Desc) {}
 
 func (s state) Collect(out chan<- prometheus.Metric) {
-	g, follower := gauges{out: out}, s.follower.Load()
+	g, from, now := gauges{out: out}, s.source.Load(), time.Now()
 	g.with("version", version.String()).set("build_info", "Always 1.", 1)
-	g.flag("leader", "1 on the controller that holds the Lease. Only it reports the cluster's state.", follower != nil)
-	if follower == nil {
+	g.flag("leader", "1 on the controller that holds the Lease. Only it reports the cluster's state.", from != nil)
+	if from == nil {
 		return
 	}
-	writeState(g, follower.Now(), time.Now())
-	if expiries := s.expiries.Load(); expiries != nil && len(*expiries) > 0 {
+	nodes := from.cluster()
+	writeState(g, view.StoredIn(nodes), now)
+	if len(nodes.Nodes) == 0 {
+		return
+	}
+	if facts := from.cloud(nodes, now.Add(-inspectEvery)); facts != nil && len(facts.SecretExpiries) > 0 {
 		const help = "When the first and the last secret of the cluster's service principal expire."
-		g.with("secret", "first").moment("credential_expiry", help, &metav1.Time{Time: slices.MinFunc(*expiries, time.Time.Compare)})
-		g.with("secret", "last").moment("credential_expiry", help, &metav1.Time{Time: slices.MaxFunc(*expiries, time.Time.Compare)})
+		g.with("secret", "first").moment("credential_expiry", help, &metav1.Time{Time: slices.MinFunc(facts.SecretExpiries, time.Time.Compare)})
+		g.with("secret", "last").moment("credential_expiry", help, &metav1.Time{Time: slices.MaxFunc(facts.SecretExpiries, time.Time.Compare)})
 	}
 }

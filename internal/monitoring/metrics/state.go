@@ -10,9 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/internal/cluster/stored"
 	"github.com/nodemolt/nodemolt/internal/preflight"
-	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/view"
 )
 
@@ -57,11 +55,11 @@ func bounded[T any](g gauges, kind string, objects []T) []T {
 
 // writeState writes everything that follows from the stored objects. What is unknown has no series.
 func writeState(g gauges, s view.Stored, now time.Time) {
-	for _, kind := range stored.Kinds() {
-		_, unread := s.Fleet.Gaps[kind]
+	for _, kind := range view.StoredKinds() {
+		_, unread := s.Cluster.Gaps[kind]
 		g.with("kind", string(kind)).flag("kind_readable", "1 if the objects of this kind can be read.", !unread)
 	}
-	newNodes := countNewNodes(s.Fleet)
+	newNodes := countNewNodes(s.Cluster)
 	for _, pool := range bounded(g, "Pool", s.Standings(now)) {
 		g := g.with("pool", pool.Name)
 		if writePool(g, pool); pool.Agents != nil {
@@ -148,5 +146,5 @@ func writeRollout(g gauges, r *v1alpha1.NodeRollout) {
 	g.flag("rollout_stalled", "1 once the rollout has been blocked for its drain timeout.", m.Stalled)
 	g.flag("rollout_awaiting_approval", "1 while the rollout needs nodemolt approve.", r.AwaitsApproval())
 	g.flag("rollout_slots_held", "1 while nodes that wait for pods to finish hold every slot.",
-		slices.ContainsFunc(r.Status.Waiting, func(w v1alpha1.WaitGroup) bool { return w.Message == node.SlotsHeld }))
+		slices.ContainsFunc(r.Status.Waiting, func(w v1alpha1.WaitGroup) bool { return w.Reason == v1alpha1.ReasonSlotsHeld }))
 }

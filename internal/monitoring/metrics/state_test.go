@@ -22,7 +22,7 @@ func day(d int) metav1.Time { return metav1.Date(2026, 8, d, 0, 0, 0, 0, time.UT
 func imageOf(d int) string { return fmt.Sprintf("AKSUbuntu-2204gen2containerd-202608.%02d.0", d) }
 
 func addNode(s view.Stored, name, pool, image string) {
-	s.Fleet.Set(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"agentpool": pool, node.ImageLabel: image}}})
+	s.Cluster.Set(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"agentpool": pool, node.ImageLabel: image}}})
 }
 
 // check wants each line, or with a leading ! no line that begins so.
@@ -52,15 +52,15 @@ func check(t *testing.T, s view.Stored, wanted ...string) {
 func at(series string, d int) string { return fmt.Sprint(series, " ", float64(day(d).Unix())) }
 
 func TestPoolsAreAsCurrentAsTheirLeastCurrentNode(t *testing.T) {
-	s := view.Stored{Fleet: cluster.New("")}
+	s := view.Stored{Cluster: cluster.New("")}
 	addNode(s, "a1", "a", imageOf(2))
 	addNode(s, "a2", "a", imageOf(9)+"-2026.08.15")
 	addNode(s, "b1", "b", imageOf(9))
 	addNode(s, "c1", "c", "")
-	s.Fleet.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a1"},
+	s.Cluster.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a1"},
 		Status: v1alpha1.NodeStateStatus{ReportTime: new(day(30)), RebootRequired: true,
 			Packages: &v1alpha1.PackageReport{CheckTime: new(day(30)), CurrentTime: new(day(12)), Open: 3}}})
-	s.Fleet.Nodes["c1"].Created = day(1).Time
+	s.Cluster.Nodes["c1"].Created = day(1).Time
 	s.Policies = []v1alpha1.PoolPolicy{{
 		ObjectMeta: metav1.ObjectMeta{Name: "pinned", UID: "pinned"}, Spec: v1alpha1.PoolPolicySpec{Pool: "b", Image: v1alpha1.ImagePolicy{Pin: imageOf(2)}},
 		Status: v1alpha1.PoolPolicyStatus{NextWindows: []v1alpha1.Opening{{Start: day(20), End: day(21)}, {Start: day(31), End: day(32)}}},
@@ -84,7 +84,7 @@ func TestPoolsAreAsCurrentAsTheirLeastCurrentNode(t *testing.T) {
 	s.Reports[0].Findings = []v1alpha1.Finding{{Check: "room", Severity: "Block", Nodes: []string{"a1"}}}
 	check(t, s, `preflight_verdict{pool="a",verdict="Block"} 1`, `preflight_verdict{pool="b",verdict="Pass"} 1`, `!preflight_findings{check="room",pool="b"`)
 
-	s.Fleet.Gaps[cluster.States] = cluster.Gap{}
+	s.Cluster.Gaps[cluster.States] = cluster.Gap{}
 	check(t, s, `kind_readable{kind="NodeState"} 0`, `kind_readable{kind="Node"} 1`, `!pool_nodes_reboot_required`, `!pool_new_nodes`)
 }
 
@@ -107,9 +107,9 @@ func TestNewNodesCountUntilTheyHaveTheirPatches(t *testing.T) {
 		{"", record{Phase: v1alpha1.NodeDone}, status{}},
 		{"", record{Phase: v1alpha1.NodePatching, NodeUID: "an earlier node"}, status{}},
 	} {
-		s := view.Stored{Fleet: cluster.New("")}
+		s := view.Stored{Cluster: cluster.New("")}
 		addNode(s, "a1", "a", "")
-		s.Fleet.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a1"}, Spec: v1alpha1.NodeStateSpec{NewNode: &c.record}, Status: c.status})
+		s.Cluster.Set(&v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a1"}, Spec: v1alpha1.NodeStateSpec{NewNode: &c.record}, Status: c.status})
 		for _, state := range []string{"Patching", "Held", "Unpatched"} {
 			check(t, s, fmt.Sprintf(`pool_new_nodes{pool="a",state=%q} %d`, state, map[string]int{c.want: 1}[state]))
 		}
@@ -117,16 +117,16 @@ func TestNewNodesCountUntilTheyHaveTheirPatches(t *testing.T) {
 }
 
 func TestSeriesAreBounded(t *testing.T) {
-	s := view.Stored{Fleet: cluster.New("")}
+	s := view.Stored{Cluster: cluster.New("")}
 	for i := range maxObjects + 5 {
 		addNode(s, fmt.Sprint("n", i), fmt.Sprintf("p%03d", i), "")
 	}
 	for i, phase := range []v1alpha1.RolloutPhase{v1alpha1.RolloutRunning, v1alpha1.RolloutFailed, v1alpha1.RolloutSucceeded} {
-		s.Fleet.Set(&v1alpha1.NodeRollout{
+		s.Cluster.Set(&v1alpha1.NodeRollout{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("r", i), CreationTimestamp: day(i + 1)},
 			Spec:       v1alpha1.NodeRolloutSpec{Action: v1alpha1.ActionDrain, Target: v1alpha1.Target{Pool: "a"}},
 			Status: v1alpha1.NodeRolloutStatus{
-				Phase: phase, Waiting: []v1alpha1.WaitGroup{{Message: node.SlotsHeld}}, Conditions: []metav1.Condition{{Type: "Stalled", Status: "True"}},
+				Phase: phase, Waiting: []v1alpha1.WaitGroup{{Reason: v1alpha1.ReasonSlotsHeld}}, Conditions: []metav1.Condition{{Type: "Stalled", Status: "True"}},
 			},
 		})
 	}

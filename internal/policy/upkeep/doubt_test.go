@@ -16,7 +16,7 @@ func TestANewNodeWithNoLimitWaitsThoughEachRequestExpires(t *testing.T) {
 	p.Spec.NewNodes.Timeout = "0"
 	s := cluster.New("")
 	s.PutNode(cluster.Node{Name: "a", Taints: []corev1.Taint{{Key: v1alpha1.StartupTaint}}})
-	g := &newNode{Input: Input{Fleet: s, Now: now}, node: s.Nodes["a"], policy: &p, state: &v1alpha1.NodeState{Status: v1alpha1.NodeStateStatus{RebootRequired: true}}}
+	g := &newNode{Input: Input{Cluster: s, Now: now}, node: s.Nodes["a"], policy: &p, state: &v1alpha1.NodeState{Status: v1alpha1.NodeStateStatus{RebootRequired: true}}}
 	g.state, g.Now = g.installed().Next, now.Add(1000*time.Hour)
 	step, due := g.awaitBoot()
 	if !due || step.Next.Spec.NewNode.Phase != v1alpha1.NodeRebooting || !step.Next.Spec.Reboot.Expires.Time.Equal(g.Now.Add(node.LongestRequest)) {

@@ -61,7 +61,7 @@ func (g *newNode) next() (step Step, due bool) {
 // source returns the rollout that recorded the set for the node, or nil if it is not to be patched.
 func (g *newNode) source() *v1alpha1.NodeRollout {
 	p := g.policy
-	if p == nil || !p.Spec.Follows(v1alpha1.ChannelSecurityPatch) || g.node.Windows() || paused(g.Fleet, p) && !g.holds() {
+	if p == nil || !p.Spec.Follows(v1alpha1.ChannelSecurityPatch) || g.node.Windows() || paused(g.Cluster, p) && !g.holds() {
 		return nil
 	}
 	for _, r := range g.sets {
@@ -73,12 +73,12 @@ func (g *newNode) source() *v1alpha1.NodeRollout {
 }
 
 func (g *newNode) isNew(tainted bool) bool {
-	if node.Holder(g.Fleet, g.node) != nil {
+	if node.ActiveRecord(g.Cluster, g.node) != nil {
 		return false
 	}
 	source := g.source()
 	return tainted || g.Now.Sub(g.node.Created) < firstSight && !g.node.Created.Before(source.Status.Patch.ResolveTime.Time) &&
-		g.state.Progress(source.UID) == nil && !slices.ContainsFunc(g.node.Pods, works) && !paused(g.Fleet, g.policy)
+		g.state.Progress(source.UID) == nil && !slices.ContainsFunc(g.node.Pods, works) && !paused(g.Cluster, g.policy)
 }
 
 func (g *newNode) holds() bool {
@@ -104,7 +104,7 @@ func (g *newNode) install() (Step, bool) {
 	}
 	outdated := request == nil || !equality.Semantic.DeepEqual([]any{request.PatchSettings, request.Install}, []any{want.PatchSettings, want.Install})
 	switch {
-	case paused(g.Fleet, g.policy):
+	case paused(g.Cluster, g.policy):
 		return Step{}, false
 	case outdated && (answer == nil || answer.State != v1alpha1.PatchRunning):
 		step := g.enter(v1alpha1.NodePatching, node.Wait{})

@@ -20,10 +20,10 @@ import (
 
 // Input is all that upkeep may look at.
 type Input struct {
-	Fleet  *cluster.Snapshot
-	Claims policy.Claims
-	Losses *Losses
-	Now    time.Time
+	Cluster *cluster.Snapshot
+	Claims  policy.Claims
+	Losses  *Losses
+	Now     time.Time
 }
 
 // Step is the one next write for a node: Next, or else its taints.
@@ -47,9 +47,9 @@ type News struct {
 
 // Next returns the writes that are due. waiting is set while a deadline runs.
 func Next(in Input) (steps []Step, waiting bool) {
-	sets := patchRollouts(in.Fleet)
-	for _, n := range in.Fleet.AllNodes() {
-		state := in.Fleet.States[n.Name]
+	sets := patchRollouts(in.Cluster)
+	for _, n := range in.Cluster.AllNodes() {
+		state := in.Cluster.States[n.Name]
 		if state == nil {
 			continue
 		}
@@ -98,7 +98,7 @@ func (in Input) tookOver(p *v1alpha1.PoolPolicy, state *v1alpha1.NodeState) bool
 	if report := state.Assessed(in.Now); state.Spec.Updater == v1alpha1.UpdaterDisabled || report != nil && report.Open == 0 {
 		return true
 	}
-	for _, r := range in.Fleet.Rollouts {
+	for _, r := range in.Cluster.Rollouts {
 		if r.Status.Patch != nil && r.Status.Patch.Level == state.Status.Patch.Level && metav1.IsControlledBy(r, p) {
 			return true
 		}

@@ -45,10 +45,10 @@ func TestUpdater(t *testing.T) {
 func TestTheUpdaterGoesOffOnlyOncePatchingHasTakenItsPlace(t *testing.T) {
 	now, patching := metav1.Now(), policyOf("Working", v1alpha1.ChannelSecurityPatch)
 	patching.UID = "policy"
-	in := Input{Fleet: cluster.New(""), Now: now.Time}
-	in.Fleet.Rollouts["own"] = &v1alpha1.NodeRollout{Status: v1alpha1.NodeRolloutStatus{Patch: &v1alpha1.PatchStatus{}}}
-	in.Fleet.Rollouts["own"].Status.Patch.Level = "own"
-	in.Fleet.Rollouts["own"].OwnerReferences = []metav1.OwnerReference{{UID: patching.UID, Controller: new(true)}}
+	in := Input{Cluster: cluster.New(""), Now: now.Time}
+	in.Cluster.Rollouts["own"] = &v1alpha1.NodeRollout{Status: v1alpha1.NodeRolloutStatus{Patch: &v1alpha1.PatchStatus{}}}
+	in.Cluster.Rollouts["own"].Status.Patch.Level = "own"
+	in.Cluster.Rollouts["own"].OwnerReferences = []metav1.OwnerReference{{UID: patching.UID, Controller: new(true)}}
 	const off = v1alpha1.UpdaterDisabled
 	for name, c := range map[string]struct {
 		level     string
@@ -85,8 +85,8 @@ func TestALoopIsStoppedForAnHour(t *testing.T) {
 
 func loop(t *testing.T, afterLoss func(*Input, *v1alpha1.PoolPolicy)) {
 	policies := []v1alpha1.PoolPolicy{policyOf("Working", v1alpha1.ChannelSecurityPatch)}
-	in := Input{Fleet: cluster.New(""), Losses: &Losses{}, Now: time.Unix(1e9, 0), Claims: policy.NewClaims(policies)}
-	in.Fleet.Rollouts["r"] = &v1alpha1.NodeRollout{
+	in := Input{Cluster: cluster.New(""), Losses: &Losses{}, Now: time.Unix(1e9, 0), Claims: policy.NewClaims(policies)}
+	in.Cluster.Rollouts["r"] = &v1alpha1.NodeRollout{
 		Spec: v1alpha1.NodeRolloutSpec{Target: v1alpha1.Target{Pool: "p"}}, Status: v1alpha1.NodeRolloutStatus{Patch: &v1alpha1.PatchStatus{Pool: "p"}},
 	}
 	// Each node joins, is decided on, and is removed.
@@ -100,15 +100,15 @@ func loop(t *testing.T, afterLoss func(*Input, *v1alpha1.PoolPolicy)) {
 	} {
 		name := fmt.Sprint("node-", i)
 		in.Now = in.Now.Add(c.after)
-		in.Fleet.PutNode(cluster.Node{Name: name, UID: types.UID(name), Pool: "p", Taints: []corev1.Taint{{Key: v1alpha1.StartupTaint}}})
-		in.Fleet.States[name] = &v1alpha1.NodeState{Spec: v1alpha1.NodeStateSpec{NewNode: &v1alpha1.NewNodeProgress{NodeUID: types.UID(name), Phase: v1alpha1.NodePending}}}
-		in.Losses.Observe(in.Fleet, in.Claims, in.Now)
+		in.Cluster.PutNode(cluster.Node{Name: name, UID: types.UID(name), Pool: "p", Taints: []corev1.Taint{{Key: v1alpha1.StartupTaint}}})
+		in.Cluster.States[name] = &v1alpha1.NodeState{Spec: v1alpha1.NodeStateSpec{NewNode: &v1alpha1.NewNodeProgress{NodeUID: types.UID(name), Phase: v1alpha1.NodePending}}}
+		in.Losses.Observe(in.Cluster, in.Claims, in.Now)
 		steps, _ := Next(in)
 		if got := steps[0].Next.Spec.NewNode; got.Phase != c.want || steps[0].News.Alert != (c.want == v1alpha1.NodeDone) {
 			t.Errorf("%s: got %+v, want %s", name, got, c.want)
 		}
-		in.Fleet.Remove(cluster.Nodes, cluster.Key{Name: name})
-		in.Losses.Observe(in.Fleet, in.Claims, in.Now)
+		in.Cluster.Remove(cluster.Nodes, cluster.Key{Name: name})
+		in.Losses.Observe(in.Cluster, in.Claims, in.Now)
 		afterLoss(&in, &policies[0])
 	}
 }

@@ -29,12 +29,12 @@ type Cordon int
 
 // The wishes.
 const (
-	// Lift removes the cordon if it is ours.
-	Lift Cordon = iota
+	// Remove removes the cordon if it is ours.
+	Remove Cordon = iota
 	// Keep leaves the node as it is.
 	Keep
-	// Hold cordons the node.
-	Hold
+	// Set cordons the node.
+	Set
 	// HandOver leaves the cordon, and makes it the user's.
 	HandOver
 )
@@ -43,10 +43,10 @@ const (
 type Want struct {
 	Cordon             Cordon
 	LeaveLoadBalancers bool
-	// Shield keeps autoscalers from removing the node.
-	Shield bool
-	// Steer makes the scheduler prefer other nodes.
-	Steer bool
+	// NoScaleDown keeps autoscalers from removing the node.
+	NoScaleDown bool
+	// Taint makes the scheduler prefer other nodes.
+	Taint bool
 	// Rollout names the rollout that is working on the node.
 	Rollout string
 	// Failed is when the node failed after a reboot, while it is kept out of service for that.
@@ -57,7 +57,7 @@ type Want struct {
 func (w Want) Join(other Want) Want {
 	return Want{
 		max(w.Cordon, other.Cordon), w.LeaveLoadBalancers || other.LeaveLoadBalancers,
-		w.Shield || other.Shield, w.Steer || other.Steer, max(w.Rollout, other.Rollout), max(w.Failed, other.Failed),
+		w.NoScaleDown || other.NoScaleDown, w.Taint || other.Taint, max(w.Rollout, other.Rollout), max(w.Failed, other.Failed),
 	}
 }
 
@@ -92,16 +92,16 @@ func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 	}
 	e := edit{n, owned(n), map[string]any{}, map[string]any{}, map[string]any{}}
 	e.setCordon(want.Cordon)
-	e.settle(loadBalancers, want.LeaveLoadBalancers, OutOfLoadBalancers(n), func(on bool) {
+	e.set(loadBalancers, want.LeaveLoadBalancers, OutOfLoadBalancers(n), func(on bool) {
 		e.labels[corev1.LabelNodeExcludeBalancers] = valueIf(on, "true")
 		e.annotations[v1alpha1.LoadBalancerAnnotation] = valueIf(on, now.UTC().Format(time.RFC3339Nano))
 	})
 	if !slices.Contains(e.ours, loadBalancers) {
 		e.annotate(v1alpha1.LoadBalancerAnnotation, "")
 	}
-	e.shield(scaleDown, cluster.ScaleDownDisabled, want.Shield)
-	e.shield(karpenter, cluster.KarpenterShield, want.Shield && n.Labels.Has("karpenter.sh/nodepool"))
-	e.settle(pendingTaint, want.Steer, slices.ContainsFunc(n.Taints, isPendingTaint), func(on bool) {
+	e.disableScaleDown(scaleDown, cluster.ScaleDownDisabled, want.NoScaleDown)
+	e.disableScaleDown(karpenter, cluster.KarpenterDoNotDisrupt, want.NoScaleDown && n.Labels.Has("karpenter.sh/nodepool"))
+	e.set(pendingTaint, want.Taint, slices.ContainsFunc(n.Taints, isPendingTaint), func(on bool) {
 		taints := slices.DeleteFunc(slices.Clone(n.Taints), isPendingTaint)
 		if on {
 			taints = append(taints, corev1.Taint{Key: v1alpha1.PendingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
@@ -123,8 +123,8 @@ func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 	return patch
 }
 
-// settle adds a wanted mark that is absent, and removes an unwanted one that is ours.
-func (e *edit) settle(name string, wanted, present bool, set func(on bool)) {
+// set adds a wanted mark that is absent, and removes an unwanted one that is ours.
+func (e *edit) set(name string, wanted, present bool, set func(on bool)) {
 	ours := slices.Contains(e.ours, name)
 	switch {
 	case wanted && !present:
@@ -148,18 +148,18 @@ func (e *edit) setCordon(wish Cordon) {
 	if wish == HandOver || wish == Keep && !e.node.Cordoned {
 		e.disown(cordon)
 	} else if wish != Keep {
-		e.settle(cordon, wish == Hold, e.node.Cordoned, func(on bool) { e.spec["unschedulable"] = valueIf(on, true) })
+		e.set(cordon, wish == Set, e.node.Cordoned, func(on bool) { e.spec["unschedulable"] = valueIf(on, true) })
 	}
 }
 
-// shield leaves alone any value that someone else has set, "false" too.
-func (e *edit) shield(name, annotation string, wanted bool) {
+// disableScaleDown leaves alone any value that someone else has set, "false" too.
+func (e *edit) disableScaleDown(name, annotation string, wanted bool) {
 	value, present := e.node.Annotations[annotation]
 	if present && value != "true" {
 		e.disown(name)
 		return
 	}
-	e.settle(name, wanted, present, func(on bool) { e.annotations[annotation] = valueIf(on, "true") })
+	e.set(name, wanted, present, func(on bool) { e.annotations[annotation] = valueIf(on, "true") })
 }
 
 func (e *edit) annotate(key, value string) {

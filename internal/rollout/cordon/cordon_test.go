@@ -54,10 +54,10 @@ func TestAnyMarksAreUndoneAndOthersKept(t *testing.T) {
 		})
 		n := original
 		for range rapid.IntRange(1, 5).Draw(t, "steps") {
-			want := Want{Cordon(rapid.IntRange(int(Lift), int(Hold)).Draw(t, "cordon")), flag("leave"), flag("shield"), flag("steer"), rapid.SampledFrom([]string{"", "r"}).Draw(t, "rollout"),
+			want := Want{Cordon(rapid.IntRange(int(Remove), int(Set)).Draw(t, "cordon")), flag("leave"), flag("shield"), flag("steer"), rapid.SampledFrom([]string{"", "r"}).Draw(t, "rollout"),
 				rapid.SampledFrom([]string{"", "2026-03-02T12:00:00Z"}).Draw(t, "failed")}
 			n = marked(t, n, want)
-			if want.Cordon == Hold && !n.Spec.Unschedulable || want.LeaveLoadBalancers && !OutOfLoadBalancers(view(n)) {
+			if want.Cordon == Set && !n.Spec.Unschedulable || want.LeaveLoadBalancers && !OutOfLoadBalancers(view(n)) {
 				t.Fatalf("%+v gave %+v", want, n)
 			}
 		}
@@ -68,7 +68,7 @@ func TestAnyMarksAreUndoneAndOthersKept(t *testing.T) {
 }
 
 func TestACordonThatIsHandedOverOrRedoneIsNotOurs(t *testing.T) {
-	held := marked(t, clustertest.Node("n"), Want{Cordon: Hold})
+	held := marked(t, clustertest.Node("n"), Want{Cordon: Set})
 	if !OwnsCordon(view(held)) {
 		t.Fatal("our cordon is not recorded")
 	}

@@ -48,7 +48,7 @@ func (l *Ledger) Implicit(p *cluster.Pod) *cluster.Budget {
 // or its own rolling update would take, and at least one.
 func (l *Ledger) Limit(workload cluster.Owner) int {
 	expected := l.Loss(workload).Expected()
-	known, exists := l.Fleet.Workloads[workload]
+	known, exists := l.Cluster.Workloads[workload]
 	replicas := known.Replicas
 	if !exists {
 		replicas = expected
@@ -76,8 +76,8 @@ func ScaledLimit(text string, replicas int) (limit int, valid bool) {
 
 // Annotation returns the workload's nodemolt.io/max-unavailable, or else that of one of its pods.
 func (l *Ledger) Annotation(workload cluster.Owner) string {
-	text := l.Fleet.Workloads[workload].MaxUnavailable
-	for _, p := range l.Fleet.ReplicasOf(workload) {
+	text := l.Cluster.Workloads[workload].MaxUnavailable
+	for _, p := range l.Cluster.ReplicasOf(workload) {
 		text = cmp.Or(text, p.MaxUnavailable)
 	}
 	return strings.TrimSpace(text)

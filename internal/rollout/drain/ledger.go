@@ -17,7 +17,7 @@ const clockSkew = 5 * time.Second
 // Ledger knows what the rollouts have taken from each workload, and so what more they may take.
 // It is good for one state of one snapshot.
 type Ledger struct {
-	Fleet *cluster.Snapshot
+	Cluster *cluster.Snapshot
 	// implicit is false for a rollout that ignores implicit budgets.
 	implicit bool
 	// latest holds each workload's newest notes, which carry over what the earlier ones said.
@@ -48,7 +48,7 @@ func (l *Loss) Expected() int { return len(l.Ready) + max(l.Down, len(l.Doomed))
 // NewLedger returns an empty ledger. Enter every active rollout's records before asking it anything.
 func (r *Rules) NewLedger(s *cluster.Snapshot) *Ledger {
 	return &Ledger{
-		Fleet: s, implicit: !r.IgnoreImplicitBudgets, latest: map[cluster.Owner][]*v1alpha1.MovedWorkload{},
+		Cluster: s, implicit: !r.IgnoreImplicitBudgets, latest: map[cluster.Owner][]*v1alpha1.MovedWorkload{},
 		doomed: map[*cluster.Pod]bool{}, losses: map[cluster.Owner]*Loss{}, budgets: map[cluster.Owner]*cluster.Budget{},
 	}
 }
@@ -77,7 +77,7 @@ func (l *Ledger) Loss(workload cluster.Owner) *Loss {
 	if loss := l.losses[workload]; loss != nil {
 		return loss
 	}
-	pods := l.Fleet.ReplicasOf(workload)
+	pods := l.Cluster.ReplicasOf(workload)
 	loss := &Loss{Ready: make([]*cluster.Pod, 0, len(pods))}
 	l.losses[workload] = loss
 	for _, p := range pods {
@@ -92,7 +92,7 @@ func (l *Ledger) Loss(workload cluster.Owner) *Loss {
 	}
 	for _, note := range l.latest[workload] {
 		fellSick := max(olderThan(loss.unready, note.Time)-int(note.Unready), 0)
-		loss.Down = max(loss.Down, l.level(note)-len(loss.Ready)-fellSick)
+		loss.Down = max(loss.Down, l.expectedReady(note)-len(loss.Ready)-fellSick)
 	}
 	if loss.Down > 0 && l.optedOut(workload) {
 		loss.Down = 0
@@ -118,13 +118,13 @@ func olderThan(pods []*cluster.Pod, since metav1.Time) int {
 	return count
 }
 
-// level is how many Ready pods a note calls for, now that its workload may have been scaled down or deleted.
-func (l *Ledger) level(note *v1alpha1.MovedWorkload) int {
-	ready, replicas := int(note.Ready), l.Fleet.Workloads[WorkloadOf(note)].Replicas
-	_, gap := l.Fleet.Gaps[cluster.Kind(note.Kind)]
-	_, inNamespace := l.Fleet.Namespaces[note.Namespace]
+// expectedReady is how many Ready pods a note calls for, now that its workload may have been scaled down or deleted.
+func (l *Ledger) expectedReady(note *v1alpha1.MovedWorkload) int {
+	ready, replicas := int(note.Ready), l.Cluster.Workloads[WorkloadOf(note)].Replicas
+	_, gap := l.Cluster.Gaps[cluster.Kind(note.Kind)]
+	_, inNamespace := l.Cluster.Namespaces[note.Namespace]
 	switch {
-	case !inNamespace && len(l.Fleet.Namespaces) > 0 && len(l.Fleet.ReplicasOf(WorkloadOf(note))) == 0:
+	case !inNamespace && len(l.Cluster.Namespaces) > 0 && len(l.Cluster.ReplicasOf(WorkloadOf(note))) == 0:
 		return 0
 	case note.Replicas == 0 || gap:
 		return ready
@@ -147,7 +147,7 @@ func (l *Ledger) Note(notes []v1alpha1.MovedWorkload, pods []*cluster.Pod, now t
 			continue
 		}
 		note := l.noteOf(p.Workload, now)
-		if at >= 0 && l.level(&notes[at]) == int(note.Ready) {
+		if at >= 0 && l.expectedReady(&notes[at]) == int(note.Ready) {
 			continue
 		}
 		if !owned {
@@ -168,7 +168,7 @@ func (l *Ledger) noteOf(workload cluster.Owner, now time.Time) v1alpha1.MovedWor
 		Kind: workload.Kind, Namespace: workload.Namespace, Name: workload.Name, Time: at,
 		Ready: int32(len(loss.Ready) + loss.Down), Unready: int32(olderThan(loss.unready, at)),
 	}
-	if known, exists := l.Fleet.Workloads[workload]; exists {
+	if known, exists := l.Cluster.Workloads[workload]; exists {
 		// A rolling update has more for a time.
 		note.Replicas, note.Ready = int32(known.Replicas), min(note.Ready, int32(known.Replicas))
 	}

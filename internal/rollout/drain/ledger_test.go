@@ -40,7 +40,7 @@ func rolling(count int32, maxUnavailable string) *appsv1.Deployment {
 }
 
 func readyPodsAllowed(l *Ledger) (count int) {
-	for _, e := range Allot(l.Evictions(l.Fleet.Nodes["n"].Pods, false), nil) {
+	for _, e := range Allot(l.Evictions(l.Cluster.Nodes["n"].Pods, false), nil) {
 		if e.Ready {
 			count++
 		}
@@ -130,7 +130,7 @@ func TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget(t *testing.T) {
 		record := v1alpha1.NodeProgress{StartTime: &start, Since: start, LastPods: []types.UID{"evicted"}}
 		var rules Rules
 		ledger := rules.NewLedger(s)
-		ledger.Doom(s.Nodes["n"], &record)
+		ledger.MarkGoingDown(s.Nodes["n"], &record)
 		if got := summary(rules.Step(ledger, s.Nodes["n"], record, nil, ft.Now())); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}

@@ -21,8 +21,8 @@ func returned(p *cluster.Pod, record *v1alpha1.NodeProgress) bool {
 	return len(record.LastPods) > 0 && passesCordon(p, record) && !slices.Contains(record.LastPods, p.UID)
 }
 
-// Doom takes in a node that is to go down. Its returned pods count as down once it has no other pod to evict.
-func (l *Ledger) Doom(n *cluster.Node, record *v1alpha1.NodeProgress) {
+// MarkGoingDown takes in a node that is to go down. Its returned pods count as down once it has no other pod to evict.
+func (l *Ledger) MarkGoingDown(n *cluster.Node, record *v1alpha1.NodeProgress) {
 	if len(record.LastPods) == 0 {
 		return
 	}

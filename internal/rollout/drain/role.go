@@ -94,10 +94,10 @@ func (r *Rules) WhyMustFinish(p *cluster.Pod) string {
 	case p.RunOnce && r.WaitForJobs != nil && !*r.WaitForJobs:
 		return ""
 	case p.ShieldedFor > 0 && r.shielded(p):
-		if end, known := p.ShieldEnd(); known {
-			return "is annotated " + cluster.KarpenterShield + " until " + end.UTC().Format(time.RFC3339)
+		if end, known := p.DoNotDisruptEnd(); known {
+			return "is annotated " + cluster.KarpenterDoNotDisrupt + " until " + end.UTC().Format(time.RFC3339)
 		}
-		return "is annotated " + cluster.KarpenterShield
+		return "is annotated " + cluster.KarpenterDoNotDisrupt
 	case p.NotSafeToEvict && (p.RunOnce || p.Bare()):
 		return "is marked not safe to evict, and nothing would take up its work"
 	case p.RunOnce && slices.ContainsFunc(p.Budgets(), func(b *cluster.Budget) bool { return pdb.Width(b) == 0 }):
@@ -107,6 +107,6 @@ func (r *Rules) WhyMustFinish(p *cluster.Pod) string {
 }
 
 func (r *Rules) shielded(p *cluster.Pod) bool {
-	end, known := p.ShieldEnd()
+	end, known := p.DoNotDisruptEnd()
 	return !known || r.Now.Before(end)
 }

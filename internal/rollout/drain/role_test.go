@@ -15,7 +15,7 @@ func TestProtectedPodsAreWaitedFor(t *testing.T) {
 	type changes = []func(*corev1.Pod)
 	runner, daemon := ft.OwnedBy("EphemeralRunner"), ft.OwnedBy("DaemonSet")
 	unsafe, ours := ft.Annotated(cluster.SafeToEvict, "false"), ft.Annotated(v1alpha1.DoNotDisruptAnnotation, "true")
-	karpenter := func(value string) func(*corev1.Pod) { return ft.Annotated(cluster.KarpenterShield, value) }
+	karpenter := func(value string) func(*corev1.Pod) { return ft.Annotated(cluster.KarpenterDoNotDisrupt, value) }
 	anHourOld := func(p *corev1.Pod) { p.Status.StartTime = new(ago(time.Hour)) }
 	for name, c := range map[string]struct {
 		pod  changes

@@ -66,7 +66,7 @@ func (r *Rules) Step(l *Ledger, n *cluster.Node, record v1alpha1.NodeProgress, r
 			r.checkProgress(&step, &left, l, settled, now)
 			return step
 		}
-		r.awaitVolumes(&step, l.Fleet, n, now)
+		r.awaitVolumes(&step, l.Cluster, n, now)
 		return step
 	}
 

@@ -6,8 +6,7 @@ import (
 	"time"
 
 	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
-	"github.com/nodemolt/nodemolt/internal/rollout/node"
-	"github.com/nodemolt/nodemolt/internal/rollout/order"
+	"github.com/nodemolt/nodemolt/internal/rollout"
 )
 
 // BenchmarkLarge times a whole forecast, and one planning step, on 5,000 nodes and 150,000 pods.
@@ -24,20 +23,20 @@ func BenchmarkLarge(b *testing.B) {
 				}
 			})
 		}
-		c, err := newController(s, restart("10%"), opts)
+		c, err := newSimulation(s, restart("10%"), opts)
 		if err != nil {
 			b.Fatal(err)
 		}
+		for c.first.Run == nil {
+			c.carryOut(new(c.step()))
+		}
 		step := func(b *testing.B) {
 			for b.Loop() {
-				c.input.Run, c.input.Now = node.Load(c.Snapshot, c.rollout), c.now
-				order.Next(c.input)
+				rollout.Step(c.Snapshot, c.seen, c.now)
 			}
 		}
 		b.Run(fmt.Sprintf("fill=%v/step/first", fill), step)
-		for range 3 {
-			c.start(c.settle())
-		}
+		c.pass()
 		b.Run(fmt.Sprintf("fill=%v/step/busy", fill), step)
 	}
 }

@@ -39,10 +39,10 @@ func (q queue) occupyUntil(until time.Duration) {
 // estimate finishes a simulation that has run out of work. Each node in turn takes the first free
 // slot of its pool, and each of its pods the first free allowance of its budget. Room is not
 // counted, and no pod moves twice.
-func (c *controller) estimate(obstacles map[string]node.Wait) {
-	run, now := c.load(), c.now.Sub(c.begin)
+func (s *simulation) estimate(obstacles map[string]node.Wait) {
+	run, now := s.load(), s.elapsed(s.now)
 	capacity, slots, allowances := node.Measure(run), map[string]queue{}, map[*cluster.Budget]queue{}
-	before, after := c.overheads()
+	before, after := s.overheads()
 	members := slices.DeleteFunc(slices.Clone(run.Members), func(m node.Member) bool {
 		return m.Node == nil || m.Record.Surplus || !run.Due(m) && !m.Record.Phase.InFlight()
 	})
@@ -51,22 +51,22 @@ func (c *controller) estimate(obstacles map[string]node.Wait) {
 	opens, canaries, last := now, run.CanariesWanted(), now
 	// quorumBack is when the next control-plane node may start.
 	quorumBack := now
-	c.waits = nil
+	s.waits = nil
 	for i := range members {
 		bringForward(run.Ledger(), members[i:min(i+choices, len(members))], allowances)
 		m := members[i]
 		if wait, barred := obstacles[m.Node.Name]; barred && run.Due(m) {
-			c.waits = append(c.waits, node.Waiter{Node: m.Node.Name, Wait: wait})
+			s.waits = append(s.waits, node.Waiter{Node: m.Node.Name, Wait: wait})
 			continue
 		}
 		if wait := capacity.QuorumWait(m.Node); wait.Reason == v1alpha1.ReasonControlPlane && run.Due(m) {
-			c.waits = append(c.waits, node.Waiter{Node: m.Node.Name, Wait: wait})
+			s.waits = append(s.waits, node.Waiter{Node: m.Node.Name, Wait: wait})
 			continue
 		}
 		if slots[m.Node.Pool] == nil {
-			slots[m.Node.Pool] = slices.Repeat(queue{now}, c.slotsOf(capacity, m.Node))
+			slots[m.Node.Pool] = slices.Repeat(queue{now}, s.slotsOf(capacity, m.Node))
 		}
-		turn, from := c.turns[m.Node.Name], now
+		turn, from := s.turns[m.Node.Name], now
 		if turn == nil {
 			turn = &Node{Name: m.Node.Name, Pool: m.Node.Pool, Drained: underWay, Canary: canaries > 0}
 			if from = slots[m.Node.Pool][0]; !turn.Canary {
@@ -75,10 +75,10 @@ func (c *controller) estimate(obstacles map[string]node.Wait) {
 			if m.Node.ControlPlane {
 				from = max(from, quorumBack)
 			}
-			c.turns[m.Node.Name], turn.Start, from, canaries = turn, Duration(from), from+before, canaries-1
+			s.turns[m.Node.Name], turn.Start, from, canaries = turn, Duration(from), from+before, canaries-1
 		}
 		if turn.Drained == underWay {
-			turn.Drained = Duration(c.estimateDrain(run, m.Node, from, allowances))
+			turn.Drained = Duration(s.estimateDrain(run, m.Node, from, allowances))
 		}
 		end := max(time.Duration(turn.Drained)+after, now)
 		turn.End, turn.Estimated, last = Duration(end), true, max(last, end)
@@ -86,10 +86,10 @@ func (c *controller) estimate(obstacles map[string]node.Wait) {
 			quorumBack = end
 		}
 		if turn.Canary && !run.CanaryPassed() {
-			opens = max(opens, end+c.rollout.Spec.Strategy.Soak.Or(v1alpha1.DefaultSoak))
+			opens = max(opens, end+s.rollout.Spec.Strategy.Soak.Or(v1alpha1.DefaultSoak))
 		}
 	}
-	c.end = c.begin.Add(last)
+	s.end = last
 }
 
 // choices is how many nodes the estimate picks the next from.
@@ -127,22 +127,22 @@ func rank(m node.Member) int {
 	return len(m.Node.Pods)
 }
 
-func (c *controller) estimateDrain(run *node.Run, n *cluster.Node, from time.Duration, allowances map[*cluster.Budget]queue) time.Duration {
+func (s *simulation) estimateDrain(run *node.Run, n *cluster.Node, from time.Duration, allowances map[*cluster.Budget]queue) time.Duration {
 	drained := from
 	for _, p := range n.Pods {
 		if !run.Rules.Role(p).Moves() {
 			continue
 		}
-		c.evictions++
+		s.evictions++
 		evicted := from
 		if b := run.Ledger().Charged(p); b != nil && pdb.Width(b) > 0 {
 			if allowances[b] == nil {
 				allowances[b] = make(queue, pdb.Width(b))
 			}
 			evicted = max(from, allowances[b][0])
-			allowances[b].occupyUntil(evicted + c.cycleOf(p))
+			allowances[b].occupyUntil(evicted + s.cycleOf(p))
 		}
-		drained = max(drained, evicted+c.stopTime(p))
+		drained = max(drained, evicted+s.stopTime(p))
 	}
 	return drained
 }

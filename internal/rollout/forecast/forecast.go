@@ -1,6 +1,5 @@
-// Package forecast tells how a rollout will go. It runs the controller's own planner, drain and state
-// machine forward on a copy of a snapshot, with simulated machines, workloads, budgets and scheduler.
-// It is pure and deterministic.
+// Package forecast tells how a rollout will go. It calls the controller's own Step on a copy of a snapshot, with
+// simulated machines, workloads, PodDisruptionBudgets, scheduler and cloud. It is pure and deterministic.
 package forecast
 
 import (
@@ -10,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
@@ -36,6 +37,8 @@ type Options struct {
 	ControllerNode string
 	// Headroom is, by pool, how many nodes an autoscaler may still add.
 	Headroom map[string]int
+	// Route is how an UpgradeImage reaches its image. It is empty for the cloud's latest.
+	Route v1alpha1.ImageRoute
 }
 
 // Duration is a length of time, written in JSON as a number of seconds.
@@ -103,20 +106,24 @@ func Run(s *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options) (*Forecast,
 	return runWithin(s, r, opts, workLimit)
 }
 
-func runWithin(s *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options, limit int) (*Forecast, error) {
-	c, err := newController(s, r, opts)
+func runWithin(original *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options, limit int) (*Forecast, error) {
+	s, err := simulate(original, r, opts, limit)
 	if err != nil {
 		return nil, err
 	}
-	start := c.input
-	if c.maxWork = limit; !c.run() {
-		c.estimate(obstaclesAtStart(s, start))
+	cloudDrains := s.cloud.upgrading
+	if admitted := s; cloudDrains {
+		if s, err = simulate(original, asCloudUpgrade(r), opts, limit); err != nil {
+			return nil, err
+		}
+		s.openings = admitted.openings
+		s.countInWindow(admitted.now, len(s.turns))
 	}
 	f := &Forecast{
-		Action: r.Spec.Action, Duration: Duration(c.end.Sub(c.begin)), RebootTime: Duration(opts.RebootTime), StopTime: Duration(opts.StopTime),
-		Evictions: c.evictions + c.released, MovedAhead: c.movedAhead, Done: c.doneBefore, Nodes: []Node{}, Blocked: c.blocked(),
+		Action: r.Spec.Action, Duration: Duration(s.end), RebootTime: Duration(opts.RebootTime), StopTime: Duration(opts.StopTime),
+		Evictions: s.evictions + s.released, MovedAhead: s.movedAhead, Done: s.doneBefore, Nodes: []Node{}, Blocked: s.blocked(),
 	}
-	for _, turn := range c.turns {
+	for _, turn := range s.turns {
 		if turn.End != underWay {
 			f.Nodes = append(f.Nodes, *turn)
 		}
@@ -124,14 +131,40 @@ func runWithin(s *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options, limit
 	slices.SortFunc(f.Nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.Name, b.Name))
 	})
-	f.Limit, f.Notes = c.limit(time.Duration(f.Duration)), c.notes(s, r, f)
-	return f, f.schedule(r.Spec.Schedule, opts.Now)
+	f.Limit, f.Notes = s.limit(s.end), s.notes(original, r, f)
+	if cloudDrains {
+		f.Notes = slices.Insert(f.Notes, 0, "AKS drains these nodes in its own order, so this is a guide only. "+
+			"nodemolt cannot enforce maxUnavailable there, or stop AKS when a maintenance window closes.")
+	}
+	if schedule := r.Spec.Schedule; schedule == nil || len(schedule.Windows) == 0 || len(f.Nodes) == 0 || len(s.openings) == 0 {
+		return f, nil
+	}
+	unplaced := 0
+	if !cloudDrains {
+		unplaced = s.shareOut(slices.DeleteFunc(slices.Clone(f.Nodes), func(n Node) bool { return !n.Estimated }))
+	}
+	if f.Windows = s.windows; len(f.Windows) > 0 && len(f.Blocked) == 0 || unplaced > 0 {
+		f.Notes = append(f.Notes, f.windowNote(unplaced))
+	}
+	return f, nil
+}
+
+// simulate runs a rollout to its end, or to the work limit and then estimates the rest.
+func simulate(original *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options, limit int) (*simulation, error) {
+	s, err := newSimulation(original, r, opts)
+	if err != nil {
+		return nil, err
+	}
+	if s.maxWork = limit; !s.run() {
+		s.estimate(obstaclesAtStart(original, s.first))
+	}
+	return s, nil
 }
 
 // obstaclesAtStart looks for lack of room where the simulation has not yet disturbed anything.
 func obstaclesAtStart(s *cluster.Snapshot, start order.Input) map[string]node.Wait {
 	run := *start.Run
-	run.Fleet, run.Members = s, slices.Clone(run.Members)
+	run.Cluster, run.Members = s, slices.Clone(run.Members)
 	for i := range run.Members {
 		if m := &run.Members[i]; m.Node != nil {
 			m.Node = s.Nodes[m.Node.Name]
@@ -149,36 +182,53 @@ func obstaclesAtStart(s *cluster.Snapshot, start order.Input) map[string]node.Wa
 }
 
 // blocked lists the nodes that the simulation left undone.
-func (c *controller) blocked() []Blocked {
-	waits := maps.Clone(c.failed)
-	for _, w := range c.waits {
+func (s *simulation) blocked() []Blocked {
+	run, waits := s.load(), maps.Clone(s.failed)
+	for _, w := range s.waits {
 		waits[w.Node] = w.Wait
 	}
-	blocked, run := []Blocked{}, node.Load(c.Snapshot, c.rollout)
+	// whole is what stops every node.
+	var whole node.Wait
+	switch outcome, pause := run.Status.Outcome, run.Status.Pause; {
+	case outcome != nil && outcome.Phase == v1alpha1.RolloutSucceeded:
+		return []Blocked{}
+	case outcome != nil:
+		whole = node.Wait{Reason: outcome.Reason, Message: outcome.Message}
+	case pause != nil && (!run.BetweenWindows() || pause.Reason == v1alpha1.ReasonWindowTooShort || len(s.waits) == 0):
+		whole = run.PauseWait()
+	case !run.Started():
+		ready := meta.FindStatusCondition(run.Status.Conditions, v1alpha1.ConditionReady)
+		whole = node.Wait{Reason: v1alpha1.Reason(ready.Reason), Message: ready.Message}
+	}
+	blocked := []Blocked{}
+	if !run.Started() {
+		for _, n := range run.Nodes() {
+			blocked = append(blocked, Blocked{n.Name, whole.Reason, whole.Message})
+		}
+		return blocked
+	}
 	for _, m := range run.Members {
 		name, phase := m.State.Name, m.Record.Phase
-		if turn := c.turns[name]; m.Record.Surplus || phase == v1alpha1.NodeDone || phase == v1alpha1.NodeGone || turn != nil && turn.End != underWay {
+		done := phase == v1alpha1.NodeDone || phase == v1alpha1.NodeGone || s.turns[name] != nil && s.turns[name].End != underWay
+		if m.Record.Surplus || done {
 			continue
 		}
-		wait := waits[name]
-		if outcome := c.rollout.Status.Outcome; outcome != nil && phase != v1alpha1.NodeFailed {
-			wait = node.Wait{Reason: outcome.Reason, Message: outcome.Message}
+		wait := cmp.Or(whole, waits[name], node.Wait{Reason: v1alpha1.ReasonEvicting, Message: "its drain does not end"})
+		if phase == v1alpha1.NodeFailed {
+			wait = s.failed[name]
 		}
-		wait = cmp.Or(wait, node.Wait{Reason: v1alpha1.ReasonEvicting, Message: "its drain does not end"})
 		blocked = append(blocked, Blocked{name, wait.Reason, wait.Message})
 	}
 	return blocked
 }
 
-func (c *controller) notes(s *cluster.Snapshot, r *v1alpha1.NodeRollout, f *Forecast) []string {
+func (s *simulation) notes(original *cluster.Snapshot, r *v1alpha1.NodeRollout, f *Forecast) []string {
 	notes := []string{}
 	add := func(when bool, format string, args ...any) {
 		if when {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	add(r.CloudDrains(), "AKS does the draining for UpgradeImage and picks its own order, so this is a guide only. "+
-		"Promises 1 to 4 and 7 (budgets, maxUnavailable, empty before a reboot, once each, windows) are then AKS's to keep.")
 	estimated := 0
 	for _, n := range f.Nodes {
 		if n.Estimated {
@@ -186,18 +236,18 @@ func (c *controller) notes(s *cluster.Snapshot, r *v1alpha1.NodeRollout, f *Fore
 		}
 	}
 	add(estimated > 0, "The simulation stopped at its work limit. The last %s come from slots and budgets alone, without the planner.", phrase.Count(estimated, "node"))
-	add(c.waitedFor > 0, "%s must finish in place. The wait for that is not included.", phrase.Count(c.waitedFor, "pod"))
-	add(c.released > 0, "An operator is expected to release %s from a zero budget. The time that it takes is not included.", phrase.Count(c.released, "pod"))
-	add(c.forced > 0, "Force deletes %s at the drain timeout, which breaks budgets.", phrase.Count(c.forced, "pod"))
-	if estimated == 0 && !c.scaling {
-		stranded := c.stranded()
+	add(s.waitedFor > 0, "%s must finish in place. The wait for that is not included.", phrase.Count(s.waitedFor, "pod"))
+	add(s.released > 0, "An operator is expected to release %s from a zero budget. The time that it takes is not included.", phrase.Count(s.released, "pod"))
+	add(s.forced > 0, "Force deletes %s at the drain timeout, which breaks budgets.", phrase.Count(s.forced, "pod"))
+	if estimated == 0 && !s.scaling {
+		stranded := s.stranded()
 		add(stranded > 0, "%s would be left with no node to run on.", phrase.Count(stranded, "pod"))
 	}
-	leftOut := s.LeftOut(r.Spec.Target)
+	leftOut := original.LeftOut(r.Spec.Target)
 	add(leftOut != "", "Left out: %s.", leftOut)
-	add(r.Spec.Suspend, "The rollout is paused. Times count from when it is resumed.")
+	add(r.Spec.Suspend || node.ClusterPaused(original), "The rollout is paused. Times count from when it is resumed.")
 	var others []string
-	for _, other := range node.Active(s) {
+	for _, other := range node.Active(original) {
 		if other.UID != r.UID {
 			others = append(others, other.Name)
 		}
@@ -207,10 +257,10 @@ func (c *controller) notes(s *cluster.Snapshot, r *v1alpha1.NodeRollout, f *Fore
 }
 
 // stranded counts the replacements that have found no node.
-func (c *controller) stranded() int {
+func (s *simulation) stranded() int {
 	count := 0
-	for _, p := range c.unfit {
-		if !p.Created.Before(c.begin) {
+	for _, p := range s.unfit {
+		if !p.Created.Before(s.began) {
 			count++
 		}
 	}

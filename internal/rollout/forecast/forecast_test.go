@@ -175,16 +175,16 @@ func TestPicksUpARolloutUnderWay(t *testing.T) {
 		s := ft.Mixed(2).Snapshot()
 		whole := mustRun(t, s, r, options())
 		for _, share := range []float64{0.1, 0.2, 0.5, 0.8} {
-			c, err := newController(s, r, options())
+			c, err := newSimulation(s, r, options())
 			if err != nil {
 				t.Fatal(err)
 			}
-			for c.now.Sub(c.begin) < time.Duration(share*float64(whole.Duration)) && !c.pass() && c.advance() {
+			for c.now.Sub(c.began) < time.Duration(share*float64(whole.Duration)) && !c.pass() && c.advance() {
 			}
 			opts := options()
 			opts.Now = c.now
 			rest := mustRun(t, c.Snapshot, c.rollout, opts)
-			total := c.now.Sub(c.begin) + time.Duration(rest.Duration)
+			total := c.now.Sub(c.began) + time.Duration(rest.Duration)
 			if rest.Done+len(rest.Nodes) != 60 || math.Abs(float64(total)/float64(whole.Duration)-1) > 0.15 {
 				t.Errorf("%s from %v: %d nodes done and %d to go end at %s, want %s; %v", r.Spec.Action, share, rest.Done, len(rest.Nodes), total, whole.Duration, rest.Blocked)
 			}

@@ -37,25 +37,25 @@ func (w *world) cycleOf(p *cluster.Pod) time.Duration {
 }
 
 // overheads returns how long a node waits before its first eviction, and how long it is away once empty.
-func (c *controller) overheads() (before, after time.Duration) {
-	if c.HasLoadBalancer() {
-		before = c.rollout.Spec.Drain.LoadBalancerDelay.Or(v1alpha1.DefaultLoadBalancerDelay)
+func (s *simulation) overheads() (before, after time.Duration) {
+	if s.HasLoadBalancer() {
+		before = s.rollout.Spec.Drain.LoadBalancerDelay.Or(v1alpha1.DefaultLoadBalancerDelay)
 	}
-	if c.rollout.Spec.Action != v1alpha1.ActionDrain {
-		after = c.rebootTime
+	if s.rollout.Spec.Action != v1alpha1.ActionDrain {
+		after = s.rebootTime
 	}
 	return before, after
 }
 
-func (c *controller) slotsOf(capacity *node.Capacity, n *cluster.Node) int {
-	slots := capacity.Tightest(n).Limit
-	if status := node.PoolStatus(c.rollout, n.Pool); status != nil {
+func (s *simulation) slotsOf(capacity *node.Capacity, n *cluster.Node) int {
+	slots := capacity.StrictestPool(n).Limit
+	if status := node.PoolStatus(s.rollout, n.Pool); status != nil {
 		slots += int(status.Surge)
 	}
 	return max(slots, 1)
 }
 
-func (c *controller) boundsOf(run *node.Run) bounds {
+func (s *simulation) boundsOf(run *node.Run) bounds {
 	var b bounds
 	var stop time.Duration
 	capacity, nodes, pods := node.Measure(run), map[string]int{}, map[*cluster.Budget]int{}
@@ -66,16 +66,16 @@ func (c *controller) boundsOf(run *node.Run) bounds {
 		if nodes[m.Node.Pool]++; m.Node.ControlPlane {
 			b.controlPlane++
 		}
-		if count, slots := nodes[m.Node.Pool], c.slotsOf(capacity, m.Node); count*b.slots >= b.nodes*slots {
+		if count, slots := nodes[m.Node.Pool], s.slotsOf(capacity, m.Node); count*b.slots >= b.nodes*slots {
 			b.nodes, b.slots = count, slots
 		}
 		for _, p := range m.Node.Pods {
 			if !run.Rules.Role(p).Moves() {
 				continue
 			}
-			stop = max(stop, c.stopTime(p))
+			stop = max(stop, s.stopTime(p))
 			if charged := run.Ledger().Charged(p); charged != nil && pdb.Width(charged) > 0 {
-				width, cycle := pdb.Width(charged), c.cycleOf(p)
+				width, cycle := pdb.Width(charged), s.cycleOf(p)
 				if chain := time.Duration(pods[charged]/width) * cycle; chain > b.chain {
 					b.chain, b.cycle, b.width, b.slowest = chain, cycle, width, charged.Title()
 				}
@@ -83,7 +83,7 @@ func (c *controller) boundsOf(run *node.Run) bounds {
 			}
 		}
 	}
-	before, after := c.overheads()
+	before, after := s.overheads()
 	b.turn = before + stop + after
 	return b
 }

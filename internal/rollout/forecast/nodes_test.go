@@ -50,11 +50,13 @@ func TestAControlPlaneIsWipedOnlyWithConsent(t *testing.T) {
 	reimage := restart("1")
 	reimage.Spec.Action, reimage.Spec.Image = v1alpha1.ActionUpgradeImage, "publisher:offer:sku:1.0"
 	for _, r := range []*v1alpha1.NodeRollout{surging(v1alpha1.ActionReplace, 3, 0), reimage} {
-		if f := mustRun(t, withControlPlane(), r, options()); len(f.Blocked) != 3 || f.Blocked[0].Reason != v1alpha1.ReasonDataLoss || len(f.Nodes) != 3 {
+		opts := options()
+		opts.Route = v1alpha1.RouteReimage
+		if f := mustRun(t, withControlPlane(), r, opts); len(f.Blocked) != 3 || f.Blocked[0].Reason != v1alpha1.ReasonDataLoss || len(f.Nodes) != 3 {
 			t.Errorf("%s: %s", r.Spec.Action, summary(f))
 		}
 		r.Spec.AllowDataLoss = true
-		if f := mustRun(t, withControlPlane(), r, options()); len(f.Nodes) != 6 || mostAtOnce(f, "master") != 1 {
+		if f := mustRun(t, withControlPlane(), r, opts); len(f.Nodes) != 6 || mostAtOnce(f, "master") != 1 {
 			t.Errorf("%s with consent: %s", r.Spec.Action, summary(f))
 		}
 	}

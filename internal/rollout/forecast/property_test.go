@@ -67,7 +67,7 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 			r = surging([]v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionReplace}[random.IntN(2)], limit, surge)
 		}
 		opts := Options{Now: ft.Now(), RebootTime: time.Duration(10+random.IntN(200)) * time.Second, StopTime: time.Duration(random.IntN(20)) * time.Second}
-		c, err := newController(s, r, opts)
+		c, err := newSimulation(s, r, opts)
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -114,7 +114,7 @@ func race(t *testing.T, found ft.Cluster, slots int, reboot time.Duration) (took
 	// Blind workers know only PodDisruptionBudgets, so both sides keep just those.
 	r := restart(strconv.Itoa(slots))
 	r.Spec.Drain.IgnoreImplicitBudgets = true
-	c, err := newController(s, r, opts)
+	c, err := newSimulation(s, r, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -123,7 +123,7 @@ func race(t *testing.T, found ft.Cluster, slots int, reboot time.Duration) (took
 	if fair = finished && !everUnfit; (!c.run() || len(c.blocked()) > 0) && fair {
 		t.Errorf("seed %d: the planner does not finish: %v", found.Seed, c.blocked())
 	}
-	return float64(c.end.Sub(c.begin)) / float64(blindTime), float64(c.evictions) / float64(blind.evictions), fair
+	return float64(c.end) / float64(blindTime), float64(c.evictions) / float64(blind.evictions), fair
 }
 
 // The times are simulated, so they do not depend on the machine.

@@ -11,7 +11,7 @@ import (
 
 // referee holds the promises against a simulation, counting for itself.
 type referee struct {
-	c           *controller
+	c           *simulation
 	size, limit int
 	// floor is the fewest healthy pods that each budget may have.
 	floor     map[*cluster.Budget]int
@@ -21,7 +21,7 @@ type referee struct {
 	broken    []string
 }
 
-func watch(c *controller, size, limit int) *referee {
+func watch(c *simulation, size, limit int) *referee {
 	r := &referee{c: c, size: size, limit: limit, floor: map[*cluster.Budget]int{}, started: map[string]bool{}, disrupted: map[string]int{}}
 	for _, b := range c.Budgets {
 		r.floor[b] = min(b.Desired, healthy(b))

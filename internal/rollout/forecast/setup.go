@@ -5,223 +5,138 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
-	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
+	"github.com/nodemolt/nodemolt/internal/preflight"
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
-	"github.com/nodemolt/nodemolt/internal/rollout/order"
+	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
-// newController readies a copy of the cluster in which r is the only rollout, has started, and has an agent on each node.
-func newController(original *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options) (*controller, error) {
-	if r.Status.Outcome != nil {
-		return nil, fmt.Errorf("rollout %s has ended, so there is nothing to forecast: see nodemolt status %[1]s", r.Name)
-	}
-	r = r.DeepCopy()
-	r.Status.Pause = nil
-	r.Name, r.UID, r.Spec.Suspend = cmp.Or(r.Name, "plan"), cmp.Or(r.UID, "plan"), false
-	reimages := r.Spec.Reimages()
-	if reimages {
-		r.Spec.Action, r.Spec.Image, r.Status, r.UID = v1alpha1.ActionRestart, "", v1alpha1.NodeRolloutStatus{}, "plan"
-	}
-	if r.Spec.Action == v1alpha1.ActionUpgradeImage && !r.CloudDrains() {
-		r.Spec, r.Status, r.UID = r.Spec.AsReplace(), v1alpha1.NodeRolloutStatus{}, "plan"
-	}
-	if r.Spec.Action == v1alpha1.ActionUpgradeImage {
-		// AKS works in much this way, but has no canary, and keeps no record that could be resumed.
-		r.Spec.Action, r.Spec.Strategy.Canary, r.Status, r.UID = v1alpha1.ActionRestart, new(int32(0)), v1alpha1.NodeRolloutStatus{}, "plan"
-	}
-	if r.Spec.Action == v1alpha1.ActionPatch {
-		if !r.Spec.Reboots() {
-			return nil, errors.New("a patch that reboots nothing drains nothing, so there is nothing to forecast")
-		}
-		// Only its install tells whether a node needs a reboot, so each is taken to.
-		r.Spec.Action = v1alpha1.ActionRestart
-	}
-	if r.Spec.Action == v1alpha1.ActionDrain && r.Spec.Strategy.Surges() {
-		return nil, errors.New("a drain adds no nodes: leave out --max-surge")
-	}
-	s := original.Clone()
-	c := &controller{
-		world: newWorld(s, opts), rollout: r, maxWork: workLimit, marked: map[string]cordon.Want{}, pools: map[string]*pool{},
-		input: order.Input{ControllerNode: opts.ControllerNode, Headroom: maps.Clone(opts.Headroom)}, journal: newJournal(opts.Now),
-	}
-	// Copying the cluster, and later looking for obstacles, take their share of the time.
-	c.work = len(s.Pods) * setupCost
-	s.Rollouts = map[string]*v1alpha1.NodeRollout{r.Name: r}
-	for _, n := range s.AllNodes() {
-		c.assumeAgent(n)
-		// A node that another rollout is restarting will be back.
-		if holder := node.Holder(original, n); holder != nil && holder.RolloutUID != r.UID && holder.Phase == v1alpha1.NodeRebooting {
-			c.reboot(n, c.rebootTime, func() {})
-		}
-	}
-	run := node.Load(s, r)
-	if run.Invalid != nil {
-		return nil, run.Invalid
-	}
-	if !run.Started() {
-		if err := c.enroll(run); err != nil {
-			return nil, err
-		}
-	}
-	run = c.load()
-	if err := c.openPools(run); err != nil {
+// newSimulation readies a copy of the cluster in which r is the only rollout, and each node has an agent.
+func newSimulation(original *cluster.Snapshot, r *v1alpha1.NodeRollout, opts Options) (*simulation, error) {
+	if err := checkForecastable(original, r); err != nil {
 		return nil, err
 	}
-	c.input.Run, c.input.Now = run, c.now
-	c.input.Deferred, c.bounds = order.Obstacles(c.input, false), c.boundsOf(run)
-	for _, m := range run.Members {
-		if m.Record.Phase != v1alpha1.NodePending {
-			c.pickUp(m)
-		} else if reimages && m.Record.ControlPlane && !r.Spec.AllowDataLoss {
-			// The simulation takes a reimage for a restart, which loses nothing.
-			c.input.Deferred[m.State.Name] = node.ControlPlaneLoss()
-		}
-	}
-	return c, nil
-}
-
-func (c *controller) assumeAgent(n *cluster.Node) {
-	state := c.States[n.Name].DeepCopy()
-	if state == nil {
-		state = &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
-	}
-	state.Status.BootID, state.Status.ProbeTime = cmp.Or(state.Status.BootID, n.BootID, "boot"), state.Spec.ProbeTime
-	if record := state.Progress(c.rollout.UID); record != nil && record.Phase == v1alpha1.NodePatching {
-		record.Phase, record.Canary = v1alpha1.NodePending, false
-	}
-	c.States[n.Name] = state
-}
-
-func (c *controller) enroll(run *node.Run) error {
-	nodes, err := c.Select(c.rollout.Spec.Target)
+	r = unattended(r)
+	calendar, err := window.New(r.Spec.Schedule)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	w := newWorld(original.Clone(), opts)
+	w.Rollouts, w.KuredLocks, w.PauseKept = map[string]*v1alpha1.NodeRollout{r.Name: r}, nil, false
+	if labels := maps.Clone(w.Namespaces[v1alpha1.SystemNamespace]); labels != nil {
+		delete(labels, v1alpha1.PausedLabel)
+		w.Namespaces[v1alpha1.SystemNamespace] = labels
+	}
+	// Copying the cluster, and later looking for obstacles, take their share of the time.
+	w.work = len(w.Pods) * setupCost
+	s := &simulation{
+		world: w, rollout: r, maxWork: workLimit, journal: newJournal(opts.Now),
+		cloud: &cloud{world: w, route: opts.Route, joining: map[string][]string{}, freed: map[string][]template{}, reimaged: map[string]bool{}},
+		seen: rollout.Observed{
+			ControllerNode: opts.ControllerNode, Pace: rollout.DefaultPace, Autoscaler: preflight.Autoscaler{Headroom: maps.Clone(opts.Headroom)},
+			Findings: map[types.UID]rollout.Findings{}, NodeChecks: map[rollout.NodeCheck]rollout.Answer[rollout.CheckResult]{},
+			Claims: map[rollout.ClaimKey]rollout.Answer[provider.Reading]{}, Pools: map[rollout.PoolKey]rollout.Answer[rollout.PoolResult]{},
+			Reboots: map[string]rollout.Answer[rollout.RebootResult]{},
+		},
+	}
+	if r.Spec.Schedule != nil {
+		s.openings = calendar.Take(opts.Now, window.Ahead)
+	}
+	for _, n := range w.AllNodes() {
+		s.adopt(n, original)
+	}
+	for _, m := range s.load().Members {
+		s.pickUp(m)
+	}
+	return s, nil
+}
+
+func checkForecastable(s *cluster.Snapshot, r *v1alpha1.NodeRollout) error {
+	run := node.Load(s, r)
+	switch {
+	case run.Ending():
+		return fmt.Errorf("rollout %s has ended, so there is nothing to forecast: see nodemolt status %[1]s", r.Name)
+	case run.Invalid != nil:
+		return run.Invalid
+	case run.Action.Drainer == action.Nobody:
+		return errors.New("a patch that reboots nothing drains nothing, so there is nothing to forecast")
+	case run.Action.Then == action.StayCordoned && r.Spec.Strategy.Surges():
+		return errors.New("a drain adds no nodes: leave out --max-surge")
+	case run.Started():
+		return nil
+	}
+	nodes, err := s.Select(run.LiveTarget())
 	for _, n := range nodes {
-		// A node that is older than the rollout is never taken for one that it added.
-		if !n.Created.Before(c.now) {
-			n.Created = c.now.Add(-1)
+		if n.Pool == "" && run.Action.ChangesPools {
+			return fmt.Errorf("node %s is in no pool, so no node can be added for it: name the pool label with --pool-label", n.Name)
 		}
-		state := run.Enroll(n, false, c.now)
-		state.Status.ProbeTime, c.States[n.Name] = state.Spec.ProbeTime, state
 	}
-	status := &c.rollout.Status
-	status.Phase, status.StartTime, status.Nodes.Total = v1alpha1.RolloutRunning, new(metav1.NewTime(c.now)), int32(len(nodes))
-	return nil
+	return err
+}
+
+// unattended returns the rollout as it would run if nobody had to be waited for.
+func unattended(r *v1alpha1.NodeRollout) *v1alpha1.NodeRollout {
+	r = r.DeepCopy()
+	spec, status := &r.Spec, &r.Status
+	if status.StartTime != nil && action.Of(r).Drainer == action.Cloud {
+		// The cloud keeps no record to go on from, and no window stops it.
+		spec.Schedule, *status = nil, v1alpha1.NodeRolloutStatus{}
+	}
+	r.Name, r.UID, r.DeletionTimestamp = cmp.Or(r.Name, "plan"), cmp.Or(r.UID, "plan"), nil
+	r.Annotations = map[string]string{v1alpha1.DeleteOldPoolAnnotation: string(r.UID)}
+	spec.Suspend, spec.RequireApproval, spec.Preflight.Skip, spec.Health.Prometheus = false, false, false, nil
+	if spec.Action == v1alpha1.ActionPatch {
+		status.Patch = cmp.Or(status.Patch, &v1alpha1.PatchStatus{})
+	}
+	for i := range status.Pools {
+		status.Pools[i].Operation, status.Pools[i].Retry = nil, nil
+	}
+	return r
+}
+
+// asCloudUpgrade returns a rollout that works much as AKS's own upgrade does.
+func asCloudUpgrade(r *v1alpha1.NodeRollout) *v1alpha1.NodeRollout {
+	spec := *r.Spec.DeepCopy()
+	spec.Action, spec.Image, spec.Schedule, spec.Strategy.Canary = v1alpha1.ActionRestart, "", nil, new(int32(0))
+	return &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: r.Name}, Spec: spec}
+}
+
+func (s *simulation) adopt(n *cluster.Node, original *cluster.Snapshot) {
+	s.addAgent(n)
+	n.ProviderID = n.Name
+	// Times are stored to the second, and a node that is older than the rollout is never one that it added.
+	if earlier := s.now.Add(-time.Second); s.rollout.Status.StartTime == nil && n.Created.After(earlier) {
+		n.Created = earlier
+	}
+	// A node that another rollout is restarting will be back.
+	if record := node.ActiveRecord(original, n); record != nil && record.RolloutUID != s.rollout.UID && record.Phase == v1alpha1.NodeRebooting {
+		s.reboot(n, s.rebootTime, func() {})
+	}
+	record := s.States[n.Name].Progress(s.rollout.UID)
+	s.cloud.reimaged[n.Name] = record == nil && s.rollout.Status.StartTime != nil || record != nil && record.Phase == v1alpha1.NodeDone
 }
 
 // pickUp goes on with a node that the real rollout has begun.
-func (c *controller) pickUp(m node.Member) {
+func (s *simulation) pickUp(m node.Member) {
 	switch phase := m.Record.Phase; {
-	case phase == v1alpha1.NodeDone:
-		if c.doneBefore++; m.Record.Canary {
-			c.wakeAfterSoak(m.Record.Since.Time)
+	case phase == v1alpha1.NodeDone && !m.Record.Surplus, phase == v1alpha1.NodeRemoving && s.rollout.BlueGreen() != nil:
+		if s.doneBefore++; m.Record.Canary {
+			s.wakeAt(m.Record.Since.Add(s.rollout.Spec.Strategy.Soak.Or(v1alpha1.DefaultSoak)))
 		}
 	case phase == v1alpha1.NodeFailed:
-		c.note(m, m.Record, c.now)
+		s.note(m, m.Record, s.now)
 	case phase.InFlight() && m.Node != nil:
-		begun := *m.Record
-		begun.Phase = v1alpha1.NodeDraining
-		c.note(m, &begun, c.now)
-		c.entered(m, m.Record)
-	}
-}
-
-// pool is the cloud's side of a pool that the rollout grows or renews.
-type pool struct {
-	// owed counts the replacements that are not yet ordered.
-	owed int
-}
-
-func (c *controller) openPools(run *node.Run) error {
-	if !c.rollout.Spec.ChangesPools() {
-		return nil
-	}
-	members, sizes := map[string][]*cluster.Node{}, map[string]int{}
-	for _, m := range run.Members {
-		if run.Due(m) || m.Node != nil && m.Record.Phase.InFlight() {
-			members[m.Node.Pool] = append(members[m.Node.Pool], m.Node)
-		}
-	}
-	if nodes := members[""]; len(nodes) > 0 {
-		return fmt.Errorf("node %s is in no pool, so no node can be added for it: name the pool label with --pool-label", nodes[0].Name)
-	}
-	for _, n := range c.AllNodes() {
-		if n.InPoolSize() {
-			sizes[n.Pool]++
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		nodes := members[name]
-		if node.PoolStatus(c.rollout, name) == nil {
-			surge := int32(min(c.rollout.Spec.Strategy.Surge(sizes[name]), len(nodes)))
-			c.rollout.Status.Pools = append(c.rollout.Status.Pools, v1alpha1.PoolStatus{Name: name, Size: int32(sizes[name]), Surge: surge, Added: surge})
-		}
-		status, p := node.PoolStatus(c.rollout, name), &pool{}
-		c.pools[name] = p
-		missing := int(status.Size+status.Surge) - sizes[name]
-		if c.rollout.Spec.Action == v1alpha1.ActionReplace {
-			p.owed = int(status.Size) - sizes[name] + len(nodes)
-			missing = min(missing, p.owed)
-		}
-		status.SurgeReady = status.SurgeReady || missing <= 0
-		for i := range missing {
-			c.orderFor(p, nodes[i%len(nodes)], func() { node.PoolStatus(c.rollout, name).SurgeReady = true })
-		}
-	}
-	return nil
-}
-
-func (c *controller) orderFor(p *pool, like *cluster.Node, joined func()) {
-	p.owed--
-	c.order(like, func(n *cluster.Node) {
-		c.assumeAgent(n)
-		c.wakeAfterSoak(c.now)
-		joined()
-	})
-}
-
-// autoscale adds a node like the last that started with too little room, while new pods wait for one.
-func (c *controller) autoscale() {
-	like := c.cramped
-	if like == nil || c.scaling || c.input.Headroom[like.Pool] == 0 || c.stranded() == 0 {
-		return
-	}
-	c.input.Headroom[like.Pool]--
-	c.scaling = true
-	c.order(like, func(n *cluster.Node) {
-		c.assumeAgent(n)
-		c.scaling = false
-	})
-}
-
-func (c *controller) awaitsSurge() bool {
-	return slices.ContainsFunc(c.rollout.Status.Pools, func(p v1alpha1.PoolStatus) bool { return c.pools[p.Name] != nil && p.Surge > 0 && !p.SurgeReady })
-}
-
-// retire deletes an empty node's machine, and orders the next unless the surge already stands in for it.
-func (c *controller) retire(m node.Member) {
-	if p := c.pools[m.Node.Pool]; p != nil && p.owed > 0 {
-		c.orderFor(p, m.Node, func() {})
-	}
-	c.removeNode(m.Node)
-}
-
-// enrollSurplus makes the nodes that a restart added due for removal.
-func (c *controller) enrollSurplus(run *node.Run) {
-	if c.rollout.Spec.Action != v1alpha1.ActionRestart {
-		return
-	}
-	for _, status := range c.rollout.Status.Pools {
-		added := run.NewNodes(status.Name)
-		for _, n := range added[:min(len(added), int(status.Surge))] {
-			c.States[n.Name] = run.Enroll(n, true, c.now)
-		}
+		s.begin(m, m.Record, s.now)
+		s.entered(m, m.Record)
+		s.wakeAfterLoadBalancers(m.Node)
 	}
 }

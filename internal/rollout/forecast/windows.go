@@ -2,9 +2,9 @@ package forecast
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
@@ -17,32 +17,61 @@ type Window struct {
 	Nodes int `json:"nodes"`
 }
 
-// schedule shares the nodes out among the openings, and says so in a note.
-func (f *Forecast) schedule(s *v1alpha1.Schedule, now time.Time) error {
-	if s == nil || len(s.Windows) == 0 || len(f.Nodes) == 0 {
-		return nil
-	}
-	calendar, err := window.New(s)
-	if err != nil {
-		return err
-	}
-	left := f.Nodes
-	for _, opening := range calendar.Take(now, window.Ahead) {
-		open := opening.End.Sub(opening.Start)
-		if opening.Contains(now) {
-			open = opening.End.Sub(now)
+// countInWindow adds nodes to the last opening that has begun.
+func (j *journal) countInWindow(now time.Time, nodes int) {
+	for _, opening := range slices.Backward(j.openings) {
+		if opening.Start.After(now) {
+			continue
 		}
-		if count := fitting(left, Duration(open), Duration(s.NodeTime.Or(0))); count > 0 {
-			f.Windows, left = append(f.Windows, Window{opening.Start, opening.End, count}), left[count:]
+		if last := len(j.windows) - 1; last < 0 || !j.windows[last].Start.Equal(opening.Start) {
+			j.windows = append(j.windows, Window{Start: opening.Start, End: opening.End})
+		}
+		j.windows[len(j.windows)-1].Nodes += nodes
+		return
+	}
+}
+
+// wakeForWindows makes sure of a Step when the rollout's pause may end, and when a window closes on its work.
+func (s *simulation) wakeForWindows() {
+	if pause := s.rollout.Status.Pause; pause != nil && pause.NextWindow != nil {
+		s.wakeAt(pause.NextWindow.Time)
+	}
+	if at := slices.IndexFunc(s.openings, func(o window.Span) bool { return o.Contains(s.now) }); at >= 0 && len(s.events) > 0 && s.events[0].at.After(s.openings[at].End) {
+		s.wakeAt(s.openings[at].End)
+	}
+}
+
+// hasUsedAllWindows reports whether the simulation is past the last opening that it looks at, or two have gone by for nothing.
+func (s *simulation) hasUsedAllWindows() bool {
+	idle := 0
+	for _, opening := range s.openings {
+		if opening.Start.After(s.changed) && !opening.End.After(s.now) && s.rollout.Status.StartTime != nil {
+			idle++
 		}
 	}
-	note := fmt.Sprintf("The next %d windows leave %s undone: make them longer.", window.Ahead, phrase.Count(len(left), "node"))
-	if len(left) == 0 {
-		note = fmt.Sprintf("It is expected to take %s, and to end in the one that opens at %s.",
-			phrase.Count(len(f.Windows), "window"), f.Windows[len(f.Windows)-1].Start.Format(time.RFC3339))
+	return len(s.openings) > 0 && s.now.After(s.openings[len(s.openings)-1].End) && len(s.openings) == window.Ahead || idle >= 2 && s.load().BetweenWindows()
+}
+
+// shareOut puts the nodes that were only estimated into the openings that are left. It returns how many fit in none.
+func (s *simulation) shareOut(left []Node) int {
+	for _, opening := range s.openings {
+		open := min(opening.Length(), opening.End.Sub(s.now))
+		if count := fitting(left, Duration(open), Duration(s.rollout.Spec.Schedule.NodeTime.Or(0))); count > 0 {
+			s.countInWindow(opening.Start, count)
+			left = left[count:]
+		}
 	}
-	f.Notes = append(f.Notes, note+" Times here leave out the waits for an opening.")
-	return nil
+	return len(left)
+}
+
+// windowNote says how many windows the rollout takes. unplaced counts the nodes that fit in none.
+func (f *Forecast) windowNote(unplaced int) string {
+	const times = " Times here leave out the waits for an opening."
+	if unplaced > 0 {
+		return fmt.Sprintf("The next %d windows leave %s undone: make them longer.", window.Ahead, phrase.Count(unplaced, "node")) + times
+	}
+	return fmt.Sprintf("It is expected to take %s, and to end in the one that opens at %s.",
+		phrase.Count(len(f.Windows), "window"), f.Windows[len(f.Windows)-1].Start.Format(time.RFC3339)) + times
 }
 
 // fitting counts the leading nodes that end within an opening. None starts with less than reserve left.

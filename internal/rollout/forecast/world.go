@@ -62,7 +62,7 @@ func (w *world) after(d time.Duration, do func()) {
 
 // wakeAt makes sure of an event at a time.
 func (w *world) wakeAt(at time.Time) {
-	if !slices.ContainsFunc(w.events, func(e event) bool { return e.at.Equal(at) }) {
+	if at.After(w.now) && !slices.ContainsFunc(w.events, func(e event) bool { return e.at.Equal(at) }) {
 		w.after(at.Sub(w.now), func() {})
 	}
 }
@@ -94,18 +94,36 @@ func (w *world) reboot(n *cluster.Node, d time.Duration, back func()) {
 	})
 }
 
-// order has a node like n join after the reboot time.
-func (w *world) order(n *cluster.Node, joined func(*cluster.Node)) {
+// template is what a new machine is made from.
+type template struct {
+	node    cluster.Node
+	daemons []cluster.Pod
+}
+
+func templateOf(n *cluster.Node) template {
+	t := template{node: *n}
+	for _, p := range n.Pods {
+		if p.Daemon() && p.Healthy() {
+			t.daemons = append(t.daemons, *p)
+		}
+	}
+	return t
+}
+
+func (w *world) newName() string {
 	w.serial++
-	twin := placement.Twin(n, fmt.Sprintf("new+%d+%d", w.now.Unix(), w.serial))
-	daemons := slices.DeleteFunc(slices.Clone(n.Pods), func(p *cluster.Pod) bool { return !p.Daemon() || !p.Healthy() })
+	return fmt.Sprintf("new+%d+%d", w.now.Unix(), w.serial)
+}
+
+// order has a node join after the reboot time.
+func (w *world) order(like template, name string, joined func(*cluster.Node)) {
+	twin := placement.Twin(&like.node, name)
 	w.after(w.rebootTime, func() {
-		twin.UID, twin.Created, twin.ReadyChanged = types.UID(twin.Name), w.now, w.now
+		twin.UID, twin.ProviderID, twin.Created, twin.ReadyChanged = types.UID(name), name, w.now, w.now
 		added := w.PutNode(twin)
-		for _, p := range daemons {
-			daemon := *p
-			daemon.Name, daemon.Node = p.Owner.Name+"-"+twin.Name, twin.Name
-			w.countHealth(w.PutPod(daemon, p.Labels()), 1)
+		for _, daemon := range like.daemons {
+			daemon.Name, daemon.Node = daemon.Owner.Name+"-"+name, name
+			w.countHealth(w.PutPod(daemon, daemon.Labels()), 1)
 		}
 		w.roomChanged = true
 		joined(added)

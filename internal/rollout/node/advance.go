@@ -11,6 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
@@ -57,7 +58,7 @@ type advancer struct {
 func (a *advancer) advance(m Member) Move {
 	phase := m.Record.Phase
 	switch {
-	case quarantineMarked(m):
+	case quarantineApplied(m):
 		return a.confirmQuarantine(m)
 	case phase == v1alpha1.NodeChecking && a.Ending():
 		return a.enter(m, v1alpha1.NodeDone, Wait{})
@@ -79,11 +80,11 @@ func (a *advancer) advance(m Member) Move {
 		return a.patch(m)
 	case a.rebootedMeanwhile(m):
 		return a.finish(m)
-	case phase == v1alpha1.NodeDone && a.Vacates(m):
-		return a.keepVacant(m)
+	case phase == v1alpha1.NodeDone && a.InSourcePool(m):
+		return a.redrain(m)
 	case phase == v1alpha1.NodeDraining:
 		return a.drain(m)
-	case a.reoccupied(m):
+	case a.gotNewPod(m):
 		// Nobody has taken the order yet. The write fails if the agent accepts first.
 		record := *m.Record
 		record.Disrupted = false
@@ -98,8 +99,8 @@ func (a *advancer) advance(m Member) Move {
 	return Move{}
 }
 
-// reoccupied reports whether a pod has landed on a node that waits to be restarted or deleted.
-func (a *advancer) reoccupied(m Member) bool {
+// gotNewPod reports whether a pod has landed on a node that waits to be restarted or deleted.
+func (a *advancer) gotNewPod(m Member) bool {
 	waiting := m.Record.Phase == v1alpha1.NodeRemoving || m.Record.Phase == v1alpha1.NodeRebooting && !a.ordered(m) && !a.rebooted(m)
 	return waiting && m.Node.Ready && !a.deleting(m) && slices.ContainsFunc(m.Node.Pods, func(p *cluster.Pod) bool {
 		return a.Rules.Blocks(m.Node, p, m.Record, a.now)
@@ -119,24 +120,24 @@ func (r *Run) Cordoned(m Member) bool {
 func (a *advancer) drain(m Member) Move {
 	waitsForPod := m.Record.Reason == v1alpha1.ReasonPodMustFinish
 	switch {
-	case a.keepsOut(m):
+	case a.cordonBlocksReplacement(m):
 		// Giving it back may end the pause, and starting it again would then repeat the outage for ever.
-		return a.giveBack(m, a.PauseWait())
-	case a.Ending() && !m.Record.Surplus, a.GivesBack() && !a.WindsDown() && !waitsForPod, a.SurgeWait(m) != Wait{} && !waitsForPod:
+		return a.abortDrain(m, a.PauseWait())
+	case a.Ending() && !m.Record.Surplus, a.CancelsDrains() && !a.CleaningUp() && !waitsForPod, a.SurgeWait(m) != Wait{} && !waitsForPod:
 		return a.enter(m, v1alpha1.NodePending, Wait{})
 	case !a.Cordoned(m):
 		return a.beforeCordon(m)
 	case !m.Node.Cordoned:
-		return a.giveBack(m, Wait{Reason: v1alpha1.ReasonUncordoned, Message: "someone uncordoned the node during its drain"})
+		return a.abortDrain(m, Wait{Reason: v1alpha1.ReasonUncordoned, Message: "someone uncordoned the node during its drain"})
 	}
 
 	step := a.Rules.Step(a.Ledger(), m.Node, *m.Record, a.refusals, a.now)
 	if step.TimedOut {
-		return a.giveBack(m, step.Wait)
+		return a.abortDrain(m, step.Wait)
 	}
 	if step.Record.Reason == v1alpha1.ReasonPodMustFinish {
 		step.Record.Canary = false
-	} else if waitsForPod && (a.Status.Pause != nil && !a.WindsDown() || a.SurgeWait(m) != Wait{}) {
+	} else if waitsForPod && (a.Status.Pause != nil && !a.CleaningUp() || a.SurgeWait(m) != Wait{}) {
 		return a.awaitOpening(m)
 	} else if !step.Record.Canary && !a.CanaryPassed() {
 		// It was cordoned for a pod that has now finished, before any canary had passed.
@@ -164,28 +165,31 @@ func (a *advancer) beforeCordon(m Member) Move {
 	if a.capacity == nil {
 		a.capacity = Measure(a.Run)
 	}
-	if a.NeedsAgent(m) && Silent(m.State, a.now) || a.capacity.Yield(m) {
+	if a.NeedsAgent(m) && Silent(m.State, a.now) || a.capacity.OverLimit(m) {
 		return a.enter(m, v1alpha1.NodePending, Wait{})
 	}
 	return Move{Wait: Wait{Reason: v1alpha1.ReasonEvicting, Message: "cordoning the node"}}
 }
 
+// emptied takes a drained node to what its action does next.
 func (a *advancer) emptied(m Member) Move {
 	var move Move
 	switch {
-	case a.Vacates(m):
-		move = a.vacated(m)
+	case a.InSourcePool(m):
+		move = a.keepCordoned(m)
 	case a.Removes(m):
 		record := entering(*m.Record, v1alpha1.NodeRemoving, Wait{}, a.now)
 		record.Disrupted = true
 		move.Next = a.With(m, record)
-	case a.Spec.Action == v1alpha1.ActionDrain:
+	case a.Action.Then == action.StayCordoned:
 		move = a.finish(m)
 		move.Next.Spec.DrainedNodeUID = m.Node.UID
-	case m.Record.DrainFirst && a.Patches():
+	case a.Action.Patches && m.Record.DrainFirst:
 		move.Next = a.requestInstall(m)
-	default:
+	case a.Action.Reboots(), a.Action.Then == action.Reimage:
 		move.Next = a.requestReboot(m)
+	default:
+		return a.abortDrain(m, Wait{Reason: v1alpha1.ReasonInvalidSpec, Message: "the rollout's action has no step for an empty node"})
 	}
 	move.Emptied = true
 	return move
@@ -198,7 +202,7 @@ func (a *advancer) finish(m Member) Move {
 	return a.enter(m, v1alpha1.NodeDone, Wait{})
 }
 
-func (a *advancer) giveBack(m Member, cause Wait) Move {
+func (a *advancer) abortDrain(m Member, cause Wait) Move {
 	record, phase := *m.Record, v1alpha1.NodePending
 	if record.Attempts++; record.Attempts >= maxAttempts || record.Surplus {
 		phase = v1alpha1.NodeFailed

@@ -62,7 +62,7 @@ func (b *balancers) leaves(n *cluster.Node, failed bool) bool {
 		return true
 	case !n.Ready:
 		return failed && b.open > 0
-	case b.open <= 1, b.holdsLast(n):
+	case b.open <= 1, b.hasLastBackends(n):
 		// A load balancer with no backend drops everything.
 		return false
 	}
@@ -77,8 +77,8 @@ func (b *balancers) shift(n *cluster.Node, by int) {
 	}
 }
 
-// holdsLast reports whether a node that is in load balancers has a Service's last reachable backends.
-func (b *balancers) holdsLast(n *cluster.Node) bool {
+// hasLastBackends reports whether a node that is in load balancers has a Service's last reachable backends.
+func (b *balancers) hasLastBackends(n *cluster.Node) bool {
 	return slices.ContainsFunc(b.local[n], func(s *localService) bool { return s.open == 1 })
 }
 
@@ -88,16 +88,16 @@ func (a *advancer) backendWait(m Member) Wait {
 		return Wait{}
 	}
 	if a.balancers == nil {
-		a.balancers = newBalancers(a.Fleet)
+		a.balancers = newBalancers(a.Cluster)
 	}
 	services := a.balancers.local[m.Node]
-	if len(services) > 0 && !a.balancers.holdsLast(m.Node) {
+	if len(services) > 0 && !a.balancers.hasLastBackends(m.Node) {
 		// A backend has just come up elsewhere, and load balancers need their delay to find it.
 		return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: "taking the node out of load balancers"}
 	}
 	for _, service := range services {
 		// Budgets count the pods on such a node, which no load balancer reaches.
-		at := slices.IndexFunc(service.nodes, func(n *cluster.Node) bool { return cordon.OwnsExclusion(n) && Holder(a.Fleet, n) != nil })
+		at := slices.IndexFunc(service.nodes, func(n *cluster.Node) bool { return cordon.OwnsExclusion(n) && ActiveRecord(a.Cluster, n) != nil })
 		if service.open == 1 && at >= 0 {
 			return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: fmt.Sprintf(
 				"the node has the last backends that the load balancer of Service %s reaches, so those on %s go first", service.Key, service.nodes[at].Name)}

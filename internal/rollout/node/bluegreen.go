@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // Under blue/green the rollout's own nodes are the old pool's. If it ends in any way but success,
@@ -22,34 +23,33 @@ func CloudPool(n *cluster.Node) string {
 
 // NodesIn returns the nodes of a pool, by the cloud's name for it.
 func (r *Run) NodesIn(cloudPool string) []*cluster.Node {
-	return slices.DeleteFunc(slices.Clone(r.Fleet.AllNodes()), func(n *cluster.Node) bool { return CloudPool(n) != cloudPool })
+	return slices.DeleteFunc(slices.Clone(r.Cluster.AllNodes()), func(n *cluster.Node) bool { return CloudPool(n) != cloudPool })
 }
 
-// Vacates reports whether the node is in the pool that blue/green is moving the work off.
-func (r *Run) Vacates(m Member) bool { return r.Replacement() != nil && m.Record.Surplus == r.Ending() }
+// InSourcePool reports whether the node is in the pool that blue/green is moving the work off.
+func (r *Run) InSourcePool(m Member) bool {
+	return r.BlueGreen() != nil && m.Record.Surplus == r.Ending()
+}
 
-// pastReturn reports whether the old pool is being deleted, so that nothing can end the rollout early.
-func (r *Run) pastReturn() bool {
-	return r.Replacement() != nil && r.Replacement().Phase == v1alpha1.BlueGreenDeleting
+// deletesOldPool reports whether the old pool is being deleted, so that nothing can end the rollout early.
+func (r *Run) deletesOldPool() bool {
+	return r.BlueGreen() != nil && r.BlueGreen().Phase == v1alpha1.BlueGreenDeleting
 }
 
 // unavailable is maxUnavailable. A new pool is surge, so by default none may be down beside one.
 func unavailable(r *v1alpha1.NodeRollout, size int) int {
-	if r.Replacement() != nil {
-		return r.Spec.AsReplace().Strategy.Unavailable(size)
-	}
-	return r.Spec.Strategy.Unavailable(size)
+	return action.Of(r).Strategy(r.Spec.Strategy).Unavailable(size)
 }
 
-// vacated leaves an empty node cordoned, for its machine to be deleted when the room is needed.
-func (a *advancer) vacated(m Member) Move {
+// keepCordoned leaves an empty node cordoned, for its machine to be deleted when the room is needed.
+func (a *advancer) keepCordoned(m Member) Move {
 	move := a.finish(m)
 	move.Next.Progress(a.UID).LastPods = m.Record.LastPods
 	return move
 }
 
-// keepVacant drains a node again that has been opened or has taken a pod.
-func (a *advancer) keepVacant(m Member) Move {
+// redrain drains a node again that has been opened or has taken a pod.
+func (a *advancer) redrain(m Member) Move {
 	switch {
 	case m.Node.Leaving():
 	case !m.Node.Cordoned:
@@ -63,7 +63,7 @@ func (a *advancer) keepVacant(m Member) Move {
 // newPoolHealth stands in for the canary's: it has left, and its pods are on the new pool.
 func (r *Run) newPoolHealth() (since time.Time, trouble Wait) {
 	healthy := 0
-	for _, n := range r.NodesIn(r.Replacement().NewPool) {
+	for _, n := range r.NodesIn(r.BlueGreen().NewPool) {
 		if wait := NewNodeWait(n); wait != (Wait{}) {
 			trouble = wait
 		} else if healthy++; healthy <= int(r.Status.Pools[0].Surge) {

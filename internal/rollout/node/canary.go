@@ -7,12 +7,13 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
 // CanaryPassed reports whether nodes other than canaries may start.
 func (r *Run) CanaryPassed() bool {
-	return r.Status.CanaryPassedTime != nil || r.Spec.Strategy.Canaries() == 0 || r.WindsDown()
+	return r.Status.CanaryPassedTime != nil || r.Spec.Strategy.Canaries() == 0 || r.CleaningUp()
 }
 
 // isCanary leaves out a canary that vanished, since it proves nothing.
@@ -70,7 +71,7 @@ func (r *Run) Soaked(now time.Time) (passed bool, failure string) {
 		}
 	}
 	// A replacement may wait on the cloud for any time. The pool's own clock runs for that.
-	if r.Spec.Action == v1alpha1.ActionReplace || now.Sub(done) < r.soak()+r.NodeTimeout() {
+	if r.Action.Then == action.Delete || now.Sub(done) < r.soak()+r.NodeTimeout() {
 		return false, ""
 	}
 	if trouble == (Wait{}) {
@@ -89,11 +90,12 @@ func (r *Run) healthySince() (since time.Time, trouble Wait) {
 			}
 		}
 	}
-	if r.Replacement() != nil {
+	if r.BlueGreen() != nil {
 		return r.newPoolHealth()
 	}
-	switch r.Spec.Action {
-	case v1alpha1.ActionRestart, v1alpha1.ActionPatch, v1alpha1.ActionUpgradeImage:
+	switch r.Action.Then {
+	case action.StayCordoned:
+	default:
 		for _, m := range r.Members {
 			if !r.isCanary(m) || m.Node == nil {
 				continue
@@ -104,7 +106,7 @@ func (r *Run) healthySince() (since time.Time, trouble Wait) {
 			}
 			note(m.Node)
 		}
-	case v1alpha1.ActionReplace:
+	case action.Delete:
 		for _, pool := range r.Status.Pools {
 			for _, n := range r.NewNodes(pool.Name) {
 				note(n)

@@ -11,9 +11,9 @@ import (
 // Capacity is how many more nodes may go down. It counts every node that is down, whoever took it
 // down, against the strictest limit of the rollouts that share its pool.
 type Capacity struct {
-	fleet  *cluster.Snapshot
-	run    *Run
-	quorum *quorum
+	cluster *cluster.Snapshot
+	run     *Run
+	quorum  *quorum
 	// pools is by pool name. Nodes with no pool count within each rollout that selects them.
 	pools map[poolKey]*Pool
 }
@@ -27,7 +27,7 @@ type Pool struct {
 	Size int
 	// Up counts the nodes that are Ready, schedulable and not in flight, surge included.
 	Up int
-	// Limit is the strictest maxUnavailable.
+	// Limit is the strictest maxUnavailable among the rollouts that have started.
 	Limit int
 	// Waiting counts the nodes that are down only to wait for a pod to finish.
 	Waiting int
@@ -38,6 +38,8 @@ type Pool struct {
 	deallocated    int
 	nodes, drained int
 	rollouts       []*v1alpha1.NodeRollout
+	// limitedBy names the other rollout that Limit comes from, if any.
+	limitedBy string
 }
 
 // Free is how many more nodes may go down. It is negative when too many are.
@@ -45,8 +47,8 @@ func (p *Pool) Free() int { return p.Up - (p.Size - p.Limit) }
 
 // Measure counts every pool of the rollout's snapshot, which must hold the rollout itself.
 func Measure(run *Run) *Capacity {
-	s := run.Fleet
-	c := &Capacity{fleet: s, run: run, quorum: run.quorum(), pools: map[poolKey]*Pool{}}
+	s := run.Cluster
+	c := &Capacity{cluster: s, run: run, quorum: run.quorum(), pools: map[poolKey]*Pool{}}
 	changers := poolChangers(s)
 	for _, n := range s.AllNodes() {
 		state := s.States[n.Name]
@@ -55,7 +57,7 @@ func Measure(run *Run) *Capacity {
 			for r, record := range records(s, n) {
 				pool.join(r, record)
 			}
-			if takesNoSlot(s, n) {
+			if isUncounted(s, n) {
 				if n.InPoolSize() {
 					pool.deallocated++
 				}
@@ -66,7 +68,7 @@ func Measure(run *Run) *Capacity {
 				pool.drained++
 			case up:
 				pool.Up++
-			case onlyCordoned(n) && Holder(s, n) == nil:
+			case onlyCordoned(n) && ActiveRecord(s, n) == nil:
 				pool.cordoned++
 			}
 		}
@@ -86,8 +88,8 @@ func Measure(run *Run) *Capacity {
 	return c
 }
 
-// takesNoSlot reports whether the node is Excluded, unless it was a rollout's reboot that it did not survive.
-func takesNoSlot(s *cluster.Snapshot, n *cluster.Node) bool {
+// isUncounted reports whether the node is Excluded, unless it was a rollout's reboot that it did not survive.
+func isUncounted(s *cluster.Snapshot, n *cluster.Node) bool {
 	if n.Excluded == "" || n.Quarantined() {
 		return false
 	}
@@ -116,9 +118,8 @@ func (p *Pool) join(r *v1alpha1.NodeRollout, record *v1alpha1.NodeProgress) {
 func (p *Pool) setLimit(own *v1alpha1.NodeRollout) {
 	p.Limit = unavailable(own, p.Size)
 	for _, r := range p.rollouts {
-		// One that counts on surge, and has not started, may be waiting for this very rollout to end.
-		if limit := unavailable(r, p.Size); limit > 0 || r.Status.StartTime != nil {
-			p.Limit = min(p.Limit, limit)
+		if limit := unavailable(r, p.Size); r.Status.StartTime != nil && limit < p.Limit {
+			p.Limit, p.limitedBy = limit, r.Name
 		}
 	}
 }
@@ -128,8 +129,10 @@ func (c *Capacity) poolsOf(n *cluster.Node) []*Pool {
 		return []*Pool{c.pool(poolKey{pool: n.Pool})}
 	}
 	var pools []*Pool
-	for r := range records(c.fleet, n) {
-		pools = append(pools, c.pool(poolKey{rollout: r.Name}))
+	for r := range records(c.cluster, n) {
+		if r.Status.StartTime != nil || r.UID == c.run.UID {
+			pools = append(pools, c.pool(poolKey{rollout: r.Name}))
+		}
 	}
 	return pools
 }
@@ -141,8 +144,8 @@ func (c *Capacity) pool(key poolKey) *Pool {
 	return c.pools[key]
 }
 
-// Tightest returns the count that most limits the node, which must be in a pool or an active rollout.
-func (c *Capacity) Tightest(n *cluster.Node) *Pool {
+// StrictestPool returns the count that most limits the node, which must be in a pool or an active rollout.
+func (c *Capacity) StrictestPool(n *cluster.Node) *Pool {
 	if pool := c.pools[poolKey{pool: n.Pool}]; pool != nil {
 		return pool
 	}
@@ -156,14 +159,14 @@ func (c *Capacity) Tightest(n *cluster.Node) *Pool {
 	return tightest
 }
 
-// slots returns how many are free for the node. needed is false for one that is NotReady, or cordoned and empty.
-func (c *Capacity) slots(n *cluster.Node) (free int, needed bool) {
+// headroom returns how many are free for the node. needed is false for one that is NotReady, or cordoned and empty.
+func (c *Capacity) headroom(n *cluster.Node) (free int, needed bool) {
 	switch {
 	case n.Available():
-		return c.Tightest(n).Free(), true
-	case onlyCordoned(n) && (c.run.Occupied(n) || c.run.MustWait(n)):
+		return c.StrictestPool(n).Free(), true
+	case onlyCordoned(n) && (c.run.HasPodsToEvict(n) || c.run.MustWait(n)):
 		// Cordoned nodes still serve their pods, so they keep no other cordoned node from its turn.
-		pool := c.Tightest(n)
+		pool := c.StrictestPool(n)
 		return pool.Free() + pool.cordoned, true
 	}
 	return 0, false
@@ -171,7 +174,7 @@ func (c *Capacity) slots(n *cluster.Node) (free int, needed bool) {
 
 // Admits reports whether the node may start.
 func (c *Capacity) Admits(n *cluster.Node) bool {
-	free, needed := c.slots(n)
+	free, needed := c.headroom(n)
 	return (free > 0 || !needed) && c.QuorumWait(n) == Wait{}
 }
 
@@ -185,10 +188,10 @@ func (c *Capacity) Take(n *cluster.Node) {
 	}
 }
 
-// Yield reports whether a node that has started, but is not yet cordoned, must step back since
+// OverLimit reports whether a node that has started, but is not yet cordoned, must step back since
 // others have gone down meanwhile. It then counts as up again.
-func (c *Capacity) Yield(m Member) bool {
-	if free, _ := c.slots(m.Node); free >= 0 {
+func (c *Capacity) OverLimit(m Member) bool {
+	if free, _ := c.headroom(m.Node); free >= 0 {
 		return false
 	}
 	c.shift(m.Node, +1)
@@ -205,22 +208,23 @@ func (c *Capacity) shift(n *cluster.Node, by int) {
 	}
 }
 
-// SlotsHeld is the wait that deserves an alert, since it can last for hours.
-const SlotsHeld = "every slot is held by a node that waits for a pod to finish"
-
 // Wait says why the pool admits no node.
 func (p *Pool) Wait() Wait {
 	name := "the selection"
 	if p.Name != "" {
 		name = "pool " + p.Name
 	}
+	message := fmt.Sprintf("%s may have %s down at once", name, phrase.Count(p.Limit, "node"))
 	switch {
 	case p.Waiting > 0 && p.Free()+p.Waiting >= max(p.Limit, 1):
-		return Wait{Reason: v1alpha1.ReasonPodMustFinish, Message: SlotsHeld}
+		return Wait{Reason: v1alpha1.ReasonSlotsHeld, Message: "maxUnavailable is used up by nodes that wait for pods to finish"}
 	case p.Limit == 0:
-		return Wait{Reason: v1alpha1.ReasonMaxUnavailable, Message: fmt.Sprintf("%s must keep %s up, and has none to spare", name, phrase.Count(p.Size, "node"))}
+		message = fmt.Sprintf("%s must keep %s up, and has none to spare", name, phrase.Count(p.Size, "node"))
 	}
-	return Wait{Reason: v1alpha1.ReasonMaxUnavailable, Message: fmt.Sprintf("%s may have %s down at once", name, phrase.Count(p.Limit, "node"))}
+	if p.limitedBy != "" {
+		message += ", by the maxUnavailable of rollout " + p.limitedBy
+	}
+	return Wait{Reason: v1alpha1.ReasonMaxUnavailable, Message: message}
 }
 
 // records yields the node's records in active rollouts.
@@ -239,8 +243,8 @@ func records(s *cluster.Snapshot, n *cluster.Node) func(func(*v1alpha1.NodeRollo
 	}
 }
 
-// Holder returns the record of the rollout that is working on the node, or nil.
-func Holder(s *cluster.Snapshot, n *cluster.Node) *v1alpha1.NodeProgress {
+// ActiveRecord returns the record of the rollout that is working on the node, or nil.
+func ActiveRecord(s *cluster.Snapshot, n *cluster.Node) *v1alpha1.NodeProgress {
 	for _, record := range records(s, n) {
 		if record.Phase.InFlight() {
 			return record
@@ -250,7 +254,7 @@ func Holder(s *cluster.Snapshot, n *cluster.Node) *v1alpha1.NodeProgress {
 }
 
 // Up reports whether the node takes pods, and no rollout is about to stop that.
-func Up(s *cluster.Snapshot, n *cluster.Node) bool { return n.Available() && Holder(s, n) == nil }
+func Up(s *cluster.Snapshot, n *cluster.Node) bool { return n.Available() && ActiveRecord(s, n) == nil }
 
 // Drained reports whether a Drain has left the node empty and cordoned.
 func Drained(n *cluster.Node, state *v1alpha1.NodeState) bool {

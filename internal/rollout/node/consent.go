@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
@@ -15,20 +16,20 @@ const (
 	LocalDataCheck = "local-data"
 )
 
-// Unconsented says what of a pod the node's turn would destroy without consent, or is the zero Wait.
-func (r *Run) Unconsented(m Member, p *cluster.Pod, now time.Time) Wait {
+// DataLossWait says what of a pod the node's turn would destroy without consent, or is the zero Wait.
+func (r *Run) DataLossWait(m Member, p *cluster.Pod, now time.Time) Wait {
 	settings, subject := &r.Spec.Preflight, Subject(p)
 	waived := func(check string) bool {
 		return settings.Waives(check, v1alpha1.ObjectRef{Kind: subject.Kind, Namespace: subject.Namespace, Name: subject.Name}, now)
 	}
-	if p.Bare() && r.Rules.Role(p).Moves() && LostIfEvicted(r.Fleet, p) && !waived(BarePodCheck) {
+	if p.Bare() && r.Rules.Role(p).Moves() && LostIfEvicted(r.Cluster, p) && !waived(BarePodCheck) {
 		if mode := settings.Checks[BarePodCheck]; mode != v1alpha1.CheckWarn && mode != v1alpha1.CheckIgnore {
 			return Wait{Reason: v1alpha1.ReasonDataLoss, Message: fmt.Sprintf(
 				"pod %s has no controller and would be lost: delete it, annotate it %s=true, or set the check %s to Warn", p.Key, cluster.SafeToEvict, BarePodCheck)}
 		}
 	}
 	// A surge node has only what its pods brought or made during the rollout.
-	wipes := r.Removes(m) && !m.Record.Surplus || r.Spec.Reimages()
+	wipes := r.Action.Deletes() && !m.Record.Surplus || r.Action.Then == action.Reimage
 	if p.HostData != "" && wipes && !p.Finished() && !r.Spec.AllowDataLoss && !waived(LocalDataCheck) {
 		return Wait{Reason: v1alpha1.ReasonDataLoss, Message: fmt.Sprintf(
 			"what pod %s keeps in the host path %s would be lost: move it, or set allowDataLoss", p.Key, p.HostData)}

@@ -11,7 +11,7 @@ import (
 
 // quorum admits control-plane and etcd nodes one at a time, whatever their pools and rollouts.
 type quorum struct {
-	fleet        *cluster.Snapshot
+	cluster      *cluster.Snapshot
 	rollout      types.UID
 	ignoreHealth bool
 	nodes        []*cluster.Node
@@ -22,19 +22,19 @@ type quorum struct {
 }
 
 func (r *Run) quorum() *quorum {
-	q := &quorum{fleet: r.Fleet, rollout: r.UID, ignoreHealth: r.Spec.Strategy.IgnoreControlPlaneHealth, nodes: r.Fleet.ControlPlane()}
+	q := &quorum{cluster: r.Cluster, rollout: r.UID, ignoreHealth: r.Spec.Strategy.IgnoreControlPlaneHealth, nodes: r.Cluster.ControlPlane()}
 	if len(q.nodes) == 0 {
 		return q
 	}
-	for _, other := range Active(r.Fleet) {
-		if name := Load(r.Fleet, other).unreplaced(q.nodes); name != "" {
+	for _, other := range Active(r.Cluster) {
+		if name := Load(r.Cluster, other).unreplacedNode(q.nodes); name != "" {
 			q.unreplaced = name
 		}
 	}
 	return q
 }
 
-func (r *Run) unreplaced(controlPlane []*cluster.Node) (name string) {
+func (r *Run) unreplacedNode(controlPlane []*cluster.Node) (name string) {
 	missing := 0
 	for _, m := range r.Members {
 		if m.Node == nil && m.Record.ControlPlane && m.Record.Disrupted && !m.Record.Surplus {
@@ -42,7 +42,7 @@ func (r *Run) unreplaced(controlPlane []*cluster.Node) (name string) {
 		}
 	}
 	for _, n := range controlPlane {
-		record := r.Fleet.States[n.Name].Progress(r.UID)
+		record := r.Cluster.States[n.Name].Progress(r.UID)
 		if Joining(r.NodeRollout, n) && (record == nil || record.NodeUID != n.UID || record.Surplus) {
 			missing--
 		}
@@ -63,7 +63,7 @@ func (q *quorum) wait(n *cluster.Node) Wait {
 		trouble = q.unreplaced + " is gone, and no new one has joined in its place"
 	}
 	for _, other := range q.nodes {
-		switch holder := Holder(q.fleet, other); {
+		switch holder := ActiveRecord(q.cluster, other); {
 		case other == n:
 		case holder != nil && holder.RolloutUID != q.rollout:
 			return Wait{Reason: v1alpha1.ReasonOtherRollout, Message: fmt.Sprintf(

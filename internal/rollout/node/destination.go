@@ -34,8 +34,8 @@ func destinations(s *cluster.Snapshot) []func(*cluster.Node) bool {
 	return all
 }
 
-// bystander reports whether some Drain has a destination, and the node is in none.
-func bystander(destinations []func(*cluster.Node) bool, n *cluster.Node) bool {
+// outsideDestinations reports whether some Drain has a destination, and the node is in none.
+func outsideDestinations(destinations []func(*cluster.Node) bool, n *cluster.Node) bool {
 	for _, takes := range destinations {
 		if takes(n) {
 			return false

@@ -24,7 +24,7 @@ func (r *Run) InvalidWait() Wait {
 
 func (r *Run) unreadableState() error {
 	var first *v1alpha1.NodeState
-	for name, state := range r.Fleet.States {
+	for name, state := range r.Cluster.States {
 		if state.Unreadable == "" || !state.Unreadable.In("spec") || first != nil && first.Name < name {
 			continue
 		}
@@ -38,10 +38,10 @@ func (r *Run) unreadableState() error {
 	return first.Unreadable.Err("NodeState", first.Name)
 }
 
-// Retreat is Advance for a snapshot that may be out of date. It only gives nodes back, and only if the rollout
+// CancelDrains is Advance for a snapshot that may be out of date. It only gives nodes back, and only if the rollout
 // is ending or paused anyway: a timeout or a next step would rest on what is not known.
-func (r *Run) Retreat(refusals drain.Refusals, now time.Time) []Move {
-	if !r.Started() || !r.Ending() && !r.GivesBack() {
+func (r *Run) CancelDrains(refusals drain.Refusals, now time.Time) []Move {
+	if !r.Started() || !r.Ending() && !r.CancelsDrains() {
 		return nil
 	}
 	return slices.DeleteFunc(r.Advance(refusals, now), func(move Move) bool {

@@ -34,8 +34,8 @@ func TestWhatIsNotValidPausesAndWithdrawsTheReboot(t *testing.T) {
 		s := newStage().asked()
 		spoil(s)
 		s.set()
-		pause := s.Gate(nil, func() Wait { return Wait{} }, s.now)
-		if outcome := s.Decide(s.now); outcome != nil || pause == nil || pause.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(pause.Message, want) {
+		pause := s.NextPause(nil, func() Wait { return Wait{} }, s.now)
+		if outcome := s.NextOutcome(s.now); outcome != nil || pause == nil || pause.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(pause.Message, want) {
 			t.Fatalf("%s: outcome %+v, pause %+v", want, outcome, pause)
 		}
 		s.Status.Pause = pause
@@ -49,11 +49,11 @@ func TestOnOldNewsNodesAreOnlyGivenBack(t *testing.T) {
 	s := newStage().asked()
 	s.draining(1)
 	late := s.now.Add(time.Hour)
-	if moves := s.Retreat(nil, late); len(moves) > 0 || len(s.Advance(nil, late)) != 2 {
+	if moves := s.CancelDrains(nil, late); len(moves) > 0 || len(s.Advance(nil, late)) != 2 {
 		t.Errorf("a running rollout makes the moves %+v", moves)
 	}
 	s.Spec.Suspend = true
-	if moves := s.Retreat(nil, late); len(moves) != 1 || moves[0].State.Name != s.Members[1].State.Name {
+	if moves := s.CancelDrains(nil, late); len(moves) != 1 || moves[0].State.Name != s.Members[1].State.Name {
 		t.Errorf("a paused rollout makes the moves %+v, and should only give the draining node back", moves)
 	}
 }

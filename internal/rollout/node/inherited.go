@@ -1,15 +1,10 @@
 package node
 
 import (
-	"strings"
-
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
-
-// AskingPrometheus is the message of the pause before the first answer.
-const AskingPrometheus = "asking Prometheus for its alerts"
 
 // Nodes returns those whose policies the rollout obeys: its members once it has started, or else its target's.
 func (r *Run) Nodes() []*cluster.Node {
@@ -21,9 +16,9 @@ func (r *Run) Nodes() []*cluster.Node {
 	}
 	if !r.Started() || len(nodes) == 0 {
 		// Admission reports a target that takes no node.
-		nodes, _ = r.Fleet.Select(r.LiveTarget())
+		nodes, _ = r.Cluster.Select(r.LiveTarget())
 	}
-	return Workable(r.Spec.Action, nodes)
+	return Workable(r.Action, nodes)
 }
 
 // approvalWait says what to run, and why an earlier approval no longer counts.
@@ -45,12 +40,10 @@ func (r *Run) namePolicy(pause *v1alpha1.Pause) {
 	switch {
 	case betweenWindows(pause.Reason):
 		setting = "schedule.blackouts"
-	case pause.Reason == v1alpha1.ReasonAlertFiring, pause.Reason == v1alpha1.ReasonAlertsUnknown && pause.Message != AskingPrometheus:
+	case pause.Reason == v1alpha1.ReasonAlertFiring, pause.Reason == v1alpha1.ReasonAlertsUnknown:
 		setting = "health.prometheus"
 	}
-	origin := " (" + setting + " comes from policy "
-	// A message may be one that was stored before.
-	if inherited.Settings[setting] != "" && !strings.Contains(pause.Message, origin) {
-		pause.Message += origin + phrase.List(inherited.Policies, 3) + ": to work without it, name it in ignorePolicy, or give --ignore-policy)"
+	if inherited.Settings[setting] != "" {
+		pause.Message += " (" + setting + " comes from policy " + phrase.List(inherited.Policies, 3) + ": to work without it, name it in ignorePolicy, or give --ignore-policy)"
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
@@ -18,23 +19,23 @@ const (
 
 // Ledger returns what all active rollouts have taken from workloads.
 func (r *Run) Ledger() *drain.Ledger {
-	if r.ledger != nil && r.ledger.Fleet == r.Fleet {
+	if r.ledger != nil && r.ledger.Cluster == r.Cluster {
 		return r.ledger
 	}
-	r.ledger = r.Rules.NewLedger(r.Fleet)
-	for _, state := range r.Fleet.States {
+	r.ledger = r.Rules.NewLedger(r.Cluster)
+	for _, state := range r.Cluster.States {
 		for i := range state.Spec.Rollouts {
 			record := &state.Spec.Rollouts[i]
 			if len(record.Moved)+len(record.LastPods) == 0 {
 				continue
 			}
-			owner := Of(r.Fleet, record)
+			owner := Of(r.Cluster, record)
 			if owner == nil {
 				continue
 			}
 			r.ledger.Enter(record)
-			if n := r.Fleet.Nodes[state.Name]; n != nil && goesDown(owner, record) {
-				r.ledger.Doom(n, record)
+			if n := r.Cluster.Nodes[state.Name]; n != nil && goesDown(owner, record) {
+				r.ledger.MarkGoingDown(n, record)
 			}
 		}
 	}
@@ -44,7 +45,7 @@ func (r *Run) Ledger() *drain.Ledger {
 func goesDown(r *v1alpha1.NodeRollout, record *v1alpha1.NodeProgress) bool {
 	switch record.Phase {
 	case v1alpha1.NodeDraining:
-		return r.Spec.Action != v1alpha1.ActionDrain
+		return action.Of(r).Then != action.StayCordoned
 	case v1alpha1.NodeDone:
 		// Only a node that blue/green has vacated keeps its last pods, and its machine is yet to be deleted.
 		return len(record.LastPods) > 0
@@ -85,7 +86,7 @@ func (a *advancer) forget(m Member, move Move) Move {
 	if record.Canary && !a.CanaryPassed() {
 		return move
 	}
-	kept := slices.DeleteFunc(slices.Clone(record.Moved), func(note v1alpha1.MovedWorkload) bool { return a.spent(m.Node, record, &note) })
+	kept := slices.DeleteFunc(slices.Clone(record.Moved), func(note v1alpha1.MovedWorkload) bool { return a.isObsolete(m.Node, record, &note) })
 	switch {
 	case len(kept) == len(record.Moved):
 	case move.Next != nil:
@@ -98,8 +99,8 @@ func (a *advancer) forget(m Member, move Move) Move {
 	return move
 }
 
-// spent reports whether a note has no more to tell.
-func (a *advancer) spent(n *cluster.Node, record *v1alpha1.NodeProgress, note *v1alpha1.MovedWorkload) bool {
+// isObsolete reports whether a note has no more to tell.
+func (a *advancer) isObsolete(n *cluster.Node, record *v1alpha1.NodeProgress, note *v1alpha1.MovedWorkload) bool {
 	workload := drain.WorkloadOf(note)
 	switch {
 	case a.now.Sub(note.Time.Time) < proven:

@@ -7,6 +7,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // PoolStatus returns the rollout's record of a cloud pool, or nil.
@@ -32,9 +33,9 @@ func poolChangers(s *cluster.Snapshot) map[string]*v1alpha1.NodeRollout {
 	return changers
 }
 
-// Rivals returns, by pool, the other rollouts that are changing pools in the cloud.
-func (r *Run) Rivals() map[string]*v1alpha1.NodeRollout {
-	rivals := poolChangers(r.Fleet)
+// OtherRolloutsByPool returns, by pool, the other rollouts that are changing pools in the cloud.
+func (r *Run) OtherRolloutsByPool() map[string]*v1alpha1.NodeRollout {
+	rivals := poolChangers(r.Cluster)
 	for pool, other := range rivals {
 		if other.UID == r.UID {
 			delete(rivals, pool)
@@ -51,8 +52,8 @@ func Joining(r *v1alpha1.NodeRollout, n *cluster.Node) bool {
 // NewNodes returns the nodes that have joined a pool during the rollout, by name.
 func (r *Run) NewNodes(pool string) []*cluster.Node {
 	var nodes []*cluster.Node
-	for _, n := range r.Fleet.AllNodes() {
-		record := r.Fleet.States[n.Name].Progress(r.UID)
+	for _, n := range r.Cluster.AllNodes() {
+		record := r.Cluster.States[n.Name].Progress(r.UID)
 		if n.Pool == pool && (record == nil || record.NodeUID != n.UID || record.Surplus) && Joining(r.NodeRollout, n) {
 			nodes = append(nodes, n)
 		}
@@ -80,10 +81,10 @@ func NewNodeWait(n *cluster.Node) Wait {
 	return Wait{}
 }
 
-// Short returns what a pool lacks to have size working nodes, or the zero Wait.
-func (r *Run) Short(pool string, size int) Wait {
+// MissingNodes returns what a pool lacks to have size working nodes, or the zero Wait.
+func (r *Run) MissingNodes(pool string, size int) Wait {
 	nodes := 0
-	for _, n := range r.Fleet.AllNodes() {
+	for _, n := range r.Cluster.AllNodes() {
 		if n.Pool == pool && n.InPoolSize() {
 			nodes++
 		}
@@ -106,7 +107,7 @@ func (r *Run) Short(pool string, size int) Wait {
 // AwaitedReplacements returns what a Replace lacks for its pools to be whole again, or the zero Wait.
 func (r *Run) AwaitedReplacements() Wait {
 	for _, pool := range r.Status.Pools {
-		if wait := r.Short(pool.Name, int(pool.Size)); r.Spec.Action == v1alpha1.ActionReplace && wait != (Wait{}) {
+		if wait := r.MissingNodes(pool.Name, int(pool.Size)); r.Action.Then == action.Delete && wait != (Wait{}) {
 			return wait
 		}
 	}

@@ -32,12 +32,12 @@ func (r *Run) unhealthy(m Member) Wait {
 		return Wait{Reason: v1alpha1.ReasonNodeNotReady, Message: "waiting for the node to be Ready"}
 	}
 	for _, name := range m.Record.StaticPods {
-		if p := r.Fleet.Pods[cluster.ParseKey(name)]; p == nil || !p.Healthy() {
+		if p := r.Cluster.Pods[cluster.ParseKey(name)]; p == nil || !p.Healthy() {
 			return staticPodWait(name)
 		}
 	}
 	for _, name := range m.Record.DaemonSets {
-		_, exists := r.Fleet.Workloads[cluster.Owner{Kind: string(cluster.DaemonSets), Key: cluster.ParseKey(name)}]
+		_, exists := r.Cluster.Workloads[cluster.Owner{Kind: string(cluster.DaemonSets), Key: cluster.ParseKey(name)}]
 		if exists && !runsDaemon(m.Node, name) {
 			return daemonSetWait(name)
 		}
@@ -62,7 +62,7 @@ func runsDaemon(n *cluster.Node, daemonSet string) bool {
 
 // healthyElsewhere looks at every revision, since a node that was down has missed its DaemonSet's updates.
 func (r *Run) healthyElsewhere(daemon *cluster.Pod) bool {
-	return slices.ContainsFunc(r.Fleet.AllNodes(), func(n *cluster.Node) bool {
+	return slices.ContainsFunc(r.Cluster.AllNodes(), func(n *cluster.Node) bool {
 		return n.Ready && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return p.Owner == daemon.Owner && p.Healthy() })
 	})
 }

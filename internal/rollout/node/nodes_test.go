@@ -33,10 +33,10 @@ func newStage(objects ...runtime.Object) *stage {
 
 func (s *stage) set(objects ...runtime.Object) {
 	for _, o := range objects {
-		s.Fleet.Set(o)
+		s.Cluster.Set(o)
 	}
 	closes := s.Closes
-	s.Run = Load(s.Fleet, s.NodeRollout)
+	s.Run = Load(s.Cluster, s.NodeRollout)
 	s.Closes = closes
 }
 
@@ -142,7 +142,7 @@ func TestAStaticPodsOldReadyOrAbsenceDoesNotCount(t *testing.T) {
 	if wait := s.after(time.Minute); !strings.Contains(wait.Message, "report from the new boot") {
 		t.Errorf("with a status from before the boot, the node waits for %+v", wait)
 	}
-	s.Fleet.Remove(cluster.Pods, cluster.Key{Namespace: etcd.Namespace, Name: etcd.Name})
+	s.Cluster.Remove(cluster.Pods, cluster.Key{Namespace: etcd.Namespace, Name: etcd.Name})
 	if wait := s.after(time.Minute); wait.Reason != v1alpha1.ReasonStaticPod {
 		t.Errorf("with no mirror pod, the node waits for %+v", wait)
 	}
@@ -168,15 +168,15 @@ func TestACanaryWhoseStaticPodBreaksFailsItsSoakAndIsCordonedAgain(t *testing.T)
 		t.Error("a break in the static pod's health does not begin the soak again")
 	}
 	s.set(ft.StaticPod("etcd", first, ft.Unready))
-	if outcome := s.Decide(s.now.Add(time.Hour)); outcome != nil {
+	if outcome := s.NextOutcome(s.now.Add(time.Hour)); outcome != nil {
 		t.Fatalf("the rollout ends before the canary's failure is stored: %+v", outcome)
 	}
 	s.after(time.Hour)
-	outcome := s.Decide(s.now)
+	outcome := s.NextOutcome(s.now)
 	if outcome == nil || outcome.Reason != v1alpha1.ReasonCanaryFailed || !strings.Contains(outcome.Message, "kubectl uncordon "+first) {
 		t.Errorf("the outcome is %+v", outcome)
 	}
-	if want := Marks(s.Fleet)[first]; want.Cordon != cordon.Hold || want.Failed == "" {
+	if want := Cordons(s.Cluster)[first]; want.Cordon != cordon.Set || want.Failed == "" {
 		t.Errorf("the canary's marks are %+v", want)
 	}
 }
@@ -197,8 +197,8 @@ func TestOnlyANodeThatHasGoneDownOrYetMayIsQuarantined(t *testing.T) {
 		s.after(time.Hour)
 		s.want(t, v1alpha1.NodeFailed)
 		s.Status.Outcome = Failure(v1alpha1.ReasonNodesFailed, "halted")
-		want, said := Marks(s.Fleet)[first], strings.Contains(s.member().Record.Message, "kubectl uncordon "+first)
-		if (want.Cordon != cordon.Lift) != c.want || want.LeaveLoadBalancers != c.want || said != c.want {
+		want, said := Cordons(s.Cluster)[first], strings.Contains(s.member().Record.Message, "kubectl uncordon "+first)
+		if (want.Cordon != cordon.Remove) != c.want || want.LeaveLoadBalancers != c.want || said != c.want {
 			t.Errorf("%s: the marks are %+v, and the message %q", name, want, s.member().Record.Message)
 		}
 	}
@@ -209,15 +209,15 @@ func TestAQuarantineOutlastsItsRolloutUntilAnUncordonOrAGoodReboot(t *testing.T)
 	s.answers(v1alpha1.RebootIssued)
 	s.after(time.Hour)
 	n := s.member().Node
-	n.Annotations[v1alpha1.FailedAnnotation] = Marks(s.Fleet)[first].Failed
+	n.Annotations[v1alpha1.FailedAnnotation] = Cordons(s.Cluster)[first].Failed
 	s.after(0)
-	quarantined := func() bool { return Marks(s.Fleet)[first].Failed != "" }
+	quarantined := func() bool { return Cordons(s.Cluster)[first].Failed != "" }
 
 	if n.Cordoned = false; quarantined() {
 		t.Error("an uncordon is fought over")
 	}
 	n.Cordoned, s.Status.Phase = true, v1alpha1.RolloutFailed
-	if want := Marks(s.Fleet)[first]; want.Cordon != cordon.Keep || !quarantined() {
+	if want := Cordons(s.Cluster)[first]; want.Cordon != cordon.Keep || !quarantined() {
 		t.Errorf("once the rollout has ended, the marks are %+v", want)
 	}
 	s.Status.Phase = v1alpha1.RolloutRunning
@@ -308,13 +308,13 @@ func TestAMachineThatIsDeallocatedBeforeItsTurnFreesItsSlot(t *testing.T) {
 	s := newStage(ft.Node(first, ft.Deallocated))
 	s.after(0)
 	s.want(t, v1alpha1.NodeGone)
-	if pool := Measure(s.Run).Tightest(s.Members[1].Node); pool.Size != 2 || pool.Up != 2 {
+	if pool := Measure(s.Run).StrictestPool(s.Members[1].Node); pool.Size != 2 || pool.Up != 2 {
 		t.Errorf("the pool is %+v", pool)
 	}
 
 	s = newStage().asked()
 	s.set(ft.Node(first, ft.Deallocated))
-	if pool := Measure(s.Run).Tightest(s.Members[1].Node); pool.Size != 3 || pool.Up != 2 {
+	if pool := Measure(s.Run).StrictestPool(s.Members[1].Node); pool.Size != 3 || pool.Up != 2 {
 		t.Errorf("with a machine that stopped in its reboot, the pool is %+v", pool)
 	}
 }
@@ -326,7 +326,7 @@ func (s *stage) excluded(i int) {
 }
 
 func (s *stage) leaving() (nodes []string) {
-	for name, want := range Marks(s.Fleet) {
+	for name, want := range Cordons(s.Cluster) {
 		if want.LeaveLoadBalancers {
 			nodes = append(nodes, name)
 		}

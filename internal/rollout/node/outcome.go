@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // Failure returns the outcome of a rollout that failed.
@@ -19,18 +20,18 @@ func Success(message string) *v1alpha1.Outcome {
 	return &v1alpha1.Outcome{Phase: v1alpha1.RolloutSucceeded, Reason: v1alpha1.ReasonSucceeded, Message: message}
 }
 
-// Decide returns the outcome that the rollout has come to, or nil if it goes on.
-func (r *Run) Decide(now time.Time) *v1alpha1.Outcome {
+// NextOutcome returns the outcome that the rollout has come to, or nil if it goes on.
+func (r *Run) NextOutcome(now time.Time) *v1alpha1.Outcome {
 	if phase := v1alpha1.RolloutPhase(r.Annotations[v1alpha1.CompletedAnnotation]); phase.Final() && !r.Started() {
 		return &v1alpha1.Outcome{Phase: phase, Reason: v1alpha1.ReasonRestoredInert, Message: fmt.Sprintf(
 			"this rollout has run before: to run it again, create it without the annotation %s", v1alpha1.CompletedAnnotation)}
 	}
 	// The cloud says when its own upgrade has ended.
-	judged := r.Started() && !r.ReleasesPools() && !r.CloudDrains()
+	judged := r.Started() && !r.ReleasesPools() && r.Action.Drainer != action.Cloud
 	switch {
-	case r.pastReturn():
+	case r.deletesOldPool():
 	case judged && r.unverified() && r.Unfinished() == 0 && !r.CancelRequested() && r.DeletionTimestamp == nil:
-	case judged && r.Replacement() == nil && !r.unverified() && r.Unfinished() == 0 && r.AwaitedReplacements() == Wait{} && r.workloadsSettled():
+	case judged && r.BlueGreen() == nil && !r.unverified() && r.Unfinished() == 0 && r.AwaitedReplacements() == Wait{} && r.workloadsSettled():
 		return r.finished()
 	case r.CancelRequested() || r.DeletionTimestamp != nil:
 		return &v1alpha1.Outcome{Phase: v1alpha1.RolloutCancelled, Reason: v1alpha1.ReasonCancelled, Message: "cancelled on request"}
@@ -81,12 +82,11 @@ func (r *Run) finished() *v1alpha1.Outcome {
 	if lost := int(counts.Total) - len(r.Members); lost > 0 {
 		return Failure(v1alpha1.ReasonNodesFailed, "the NodeStates of %s were deleted, so nothing is known of them: create a new rollout", phrase.Count(lost, "node"))
 	}
-	verb := map[v1alpha1.Action]string{v1alpha1.ActionRestart: "restarted", v1alpha1.ActionDrain: "drained", v1alpha1.ActionReplace: "replaced", v1alpha1.ActionUpgradeImage: "upgraded", v1alpha1.ActionPatch: "patched"}
-	message := verb[r.Spec.Action] + " " + phrase.Count(int(counts.Done), "node") + r.patchSummary()
+	message := r.Action.Done + " " + phrase.Count(int(counts.Done), "node") + r.patchSummary()
 	if counts.Gone > 0 {
 		message += fmt.Sprintf("; %d left the cluster first", counts.Gone)
 	}
-	if leftOut := r.Fleet.LeftOut(r.Spec.Target); leftOut != "" {
+	if leftOut := r.Cluster.LeftOut(r.Spec.Target); leftOut != "" {
 		message += "; left out " + leftOut
 	}
 	if pods := r.landedAgain(); len(pods) > 0 {
@@ -99,7 +99,7 @@ func (r *Run) finished() *v1alpha1.Outcome {
 func (r *Run) landedAgain() []string {
 	var pods []string
 	for _, m := range r.Members {
-		if r.Spec.Action != v1alpha1.ActionDrain || m.Node == nil {
+		if r.Action.Then != action.StayCordoned || m.Node == nil {
 			continue
 		}
 		for _, p := range r.Rules.Moving(m.Node) {
@@ -117,7 +117,7 @@ func (r *Run) Counts() v1alpha1.NodeCounts {
 		switch phase := m.Record.Phase; {
 		case m.Record.Surplus:
 			continue
-		case phase == v1alpha1.NodeDone, phase == v1alpha1.NodeRemoving && r.Replacement() != nil:
+		case phase == v1alpha1.NodeDone, phase == v1alpha1.NodeRemoving && r.BlueGreen() != nil:
 			c.Done++
 		case phase == v1alpha1.NodeFailed:
 			c.Failed++

@@ -12,17 +12,15 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image/patchset"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // In a Patch, a node installs a set that needs no reboot with its pods in place. It is then done, or pending
 // again as Patched if it asks for a reboot after all, from where it goes on exactly as in a Restart.
 
-// Patches reports whether the rollout's action is Patch.
-func (r *Run) Patches() bool { return r.Spec.Action == v1alpha1.ActionPatch }
-
 // Workable returns the targets that the rollout can work on. A Patch leaves Windows nodes alone.
-func Workable(action v1alpha1.Action, targets []*cluster.Node) []*cluster.Node {
-	if action != v1alpha1.ActionPatch {
+func Workable(a action.Action, targets []*cluster.Node) []*cluster.Node {
+	if !a.Patches {
 		return targets
 	}
 	return slices.DeleteFunc(slices.Clone(targets), (*cluster.Node).Windows)
@@ -96,7 +94,7 @@ func (a *advancer) patch(m Member) Move {
 		return a.patched(m)
 	case state == v1alpha1.PatchFailed:
 		return a.failPatch(m, PatchTrouble(answer))
-	case state != v1alpha1.PatchRunning && (a.Ending() || a.GivesBack()) && !halfInstalled(m, wait.Reason), state == "" && Silent(m.State, a.now):
+	case state != v1alpha1.PatchRunning && (a.Ending() || a.CancelsDrains()) && !halfInstalled(m, wait.Reason), state == "" && Silent(m.State, a.now):
 		// The write fails if the agent begins first, so the request is either withdrawn or waited for.
 		return a.enter(m, v1alpha1.NodePending, Wait{})
 	case state == v1alpha1.PatchDone && a.Status.Patch == nil:
@@ -171,10 +169,10 @@ func (r *Run) Resolved(now time.Time) *v1alpha1.PatchStatus {
 			patchset.CheckResolved(answer.Resolved, m.State.Spec.Patch.PatchSettings) != nil {
 			continue
 		}
-		targets, _ := r.Fleet.Select(r.Spec.Target)
+		targets, _ := r.Cluster.Select(r.Spec.Target)
 		return &v1alpha1.PatchStatus{
 			PackageSet: *answer.Resolved.DeepCopy(), Level: patchset.Level(answer.Resolved), ResolvedBy: m.Node.Name, Pool: m.Node.Pool,
-			ResolveTime: metav1.NewTime(now).Rfc3339Copy(), Unsupported: int32(len(targets) - len(Workable(r.Spec.Action, targets))),
+			ResolveTime: metav1.NewTime(now).Rfc3339Copy(), Unsupported: int32(len(targets) - len(Workable(r.Action, targets))),
 		}
 	}
 	return nil

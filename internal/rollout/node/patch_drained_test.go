@@ -29,7 +29,7 @@ func (s *stage) reports(report v1alpha1.PatchReport) {
 func TestANodeWhoseServicesWereRestartedTakesNoPodsBeforeItsReboot(t *testing.T) {
 	cancel := func(s *stage) { s.Status.Outcome = &v1alpha1.Outcome{Phase: v1alpha1.RolloutCancelled} }
 	pause := func(s *stage) {
-		s.Status.Pause = &v1alpha1.Pause{Reason: v1alpha1.ReasonClusterPaused, GivesBack: true}
+		s.Status.Pause = &v1alpha1.Pause{Reason: v1alpha1.ReasonClusterPaused, CancelsDrains: true}
 	}
 	lock := func(s *stage) {
 		s.Rules.WaitTimeout = "1m"

@@ -45,8 +45,8 @@ func failureTime(record *v1alpha1.NodeProgress) string {
 	return record.Since.UTC().Format(metav1.RFC3339Micro)
 }
 
-// quarantineMarked reports whether the Node has taken over the quarantine that its record asks for.
-func quarantineMarked(m Member) bool {
+// quarantineApplied reports whether the Node has taken over the quarantine that its record asks for.
+func quarantineApplied(m Member) bool {
 	return m.Record.Quarantine && m.Node != nil && m.Node.Annotations[v1alpha1.FailedAnnotation] == failureTime(m.Record)
 }
 
@@ -57,8 +57,8 @@ func (a *advancer) confirmQuarantine(m Member) Move {
 	return Move{Next: a.With(m, record)}
 }
 
-// quarantineMarks returns the marks that a quarantine gives the node, which are none for most.
-func quarantineMarks(s *cluster.Snapshot, n *cluster.Node) cordon.Want {
+// quarantineCordon returns the marks that a quarantine gives the node, which are none for most.
+func quarantineCordon(s *cluster.Snapshot, n *cluster.Node) cordon.Want {
 	var want cordon.Want
 	if n.Quarantined() {
 		want = cordon.Want{Cordon: cordon.Keep, LeaveLoadBalancers: true, Failed: n.Annotations[v1alpha1.FailedAnnotation]}
@@ -66,7 +66,7 @@ func quarantineMarks(s *cluster.Snapshot, n *cluster.Node) cordon.Want {
 	for _, record := range records(s, n) {
 		switch {
 		case record.Quarantine && failureTime(record) != n.Annotations[v1alpha1.FailedAnnotation]:
-			return cordon.Want{Cordon: cordon.Hold, LeaveLoadBalancers: true, Failed: failureTime(record)}
+			return cordon.Want{Cordon: cordon.Set, LeaveLoadBalancers: true, Failed: failureTime(record)}
 		case want.Failed != "" && backSince(record, want.Failed):
 			want = cordon.Want{}
 		}

@@ -37,7 +37,7 @@ func (a *advancer) reboot(m Member) Move {
 		return a.settle(m)
 	case answer != nil && answer.State == v1alpha1.RebootFailed && !a.rebooted(m):
 		return a.enter(m, v1alpha1.NodeFailed, Wait{Reason: v1alpha1.ReasonRebootFailed, Message: "the host refused to reboot: " + answer.Message})
-	case (a.Ending() || a.HandsOff()) && !a.ordered(m) && !a.rebooted(m):
+	case (a.Ending() || a.EvictionsForbidden() || a.Spec.Suspend) && !a.ordered(m) && !a.rebooted(m):
 		// The write fails if the agent accepts first, so the request is either withdrawn or waited for.
 		return a.enter(m, v1alpha1.NodePending, Wait{})
 	case a.inhibited(m):

@@ -10,6 +10,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
@@ -43,7 +44,7 @@ func (r *Run) lackOf(m Member, note *v1alpha1.MovedWorkload) lack {
 		l.starting = slices.DeleteFunc(slices.Clone(l.starting), r.strandedByConsent)
 	}
 	// An operator may keep one pod for each node, under an owner of its own, and need none for a node that has gone.
-	if note.Replicas == 0 && note.Ready == 1 && (r.Removes(m) || r.Spec.Action == v1alpha1.ActionDrain) {
+	if note.Replicas == 0 && note.Ready == 1 && (r.Removes(m) || r.Action.Then == action.StayCordoned) {
 		l.uncreated = 0
 	}
 	return l
@@ -51,7 +52,7 @@ func (r *Run) lackOf(m Member, note *v1alpha1.MovedWorkload) lack {
 
 func (r *Run) strandedByConsent(p *cluster.Pod) bool {
 	nodeBound := func(v *cluster.Volume) bool { return v.NodeBound }
-	return p.Node == "" && (r.Spec.Strategy.IgnorePlacement || r.Spec.AllowDataLoss && slices.ContainsFunc(r.Fleet.VolumesOf(p), nodeBound))
+	return p.Node == "" && (r.Spec.Strategy.IgnorePlacement || r.Spec.AllowDataLoss && slices.ContainsFunc(r.Cluster.VolumesOf(p), nodeBound))
 }
 
 // firstLack returns the first of a node's moved workloads whose lack passes a test.
@@ -105,7 +106,7 @@ func (a *advancer) keepSurge(m Member) Move {
 		record.WaitTime = new(metav1.NewMicroTime(a.now))
 		return Move{Next: a.With(m, record), Wait: wait}
 	case a.now.Sub(record.WaitTime.Time) >= a.workloadTimeout():
-		return a.giveBack(m, wait)
+		return a.abortDrain(m, wait)
 	}
 	return Move{Wait: wait}
 }
@@ -118,8 +119,8 @@ func (r *Run) inDoubt(l lack) bool {
 	})
 }
 
-// keepsOut reports whether the node's cordon may be what the pause is about: a pod that has left it finds no other.
-func (r *Run) keepsOut(m Member) bool {
+// cordonBlocksReplacement reports whether the node's cordon may be what the pause is about: a pod that has left it finds no other.
+func (r *Run) cordonBlocksReplacement(m Member) bool {
 	if pause := r.Status.Pause; pause == nil || pause.Reason != v1alpha1.ReasonWorkloadNotReady {
 		return false
 	}
@@ -194,11 +195,11 @@ func (r *Run) clocks(now time.Time) []*clocks {
 
 // startingSince does not count the time for which a pod's own node is down.
 func (r *Run) startingSince(p *cluster.Pod, toSchedule, now time.Time) time.Time {
-	n := r.Fleet.Nodes[p.Node]
+	n := r.Cluster.Nodes[p.Node]
 	switch {
 	case n == nil:
 		return latest(p.Created, toSchedule)
-	case Holder(r.Fleet, n) != nil && Holder(r.Fleet, n).Disrupted:
+	case ActiveRecord(r.Cluster, n) != nil && ActiveRecord(r.Cluster, n).Disrupted:
 		return now
 	}
 	return latest(latest(p.Created, p.Scheduled), n.ReadyChanged)
@@ -206,7 +207,7 @@ func (r *Run) startingSince(p *cluster.Pod, toSchedule, now time.Time) time.Time
 
 // lastStop returns when the last of a workload's terminating pods makes way. Only a ReplicaSet does not wait for it to end.
 func (r *Run) lastStop(workload cluster.Owner) (last time.Time) {
-	for _, p := range r.Fleet.ReplicasOf(workload) {
+	for _, p := range r.Cluster.ReplicasOf(workload) {
 		if p.Terminating() && p.Owner.Kind == string(cluster.ReplicaSets) {
 			last = latest(last, p.Deadline.Add(-p.Grace))
 		} else {

@@ -44,7 +44,7 @@ func (a *advancer) awaitLock(m Member) Move {
 	wait := Wait{Reason: v1alpha1.ReasonRebootInhibited, Message: phrase.Line(a.answer(m).Message) + ": release the lock, or set drain.waitTimeout"}
 	if limit := a.Rules.WaitTimeout.Or(0); limit > 0 && a.now.Sub(record.Since.Time) >= limit {
 		record.Disrupted = false
-		return a.giveBack(Member{m.Node, m.State, &record}, Wait{Reason: wait.Reason, Message: fmt.Sprintf(
+		return a.abortDrain(Member{m.Node, m.State, &record}, Wait{Reason: wait.Reason, Message: fmt.Sprintf(
 			"after %s, %s", phrase.Duration(limit), a.answer(m).Message)})
 	}
 	if a.now.Sub(rebootBegan(&record)) < min(a.NodeTimeout()/10, time.Minute) {

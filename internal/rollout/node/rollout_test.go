@@ -39,12 +39,12 @@ func onBoot(id string) func(*corev1.Node) {
 
 func TestStatusStaysSmallAtFiveThousandNodes(t *testing.T) {
 	run, long := started(5000, 1000), strings.Repeat("x", 5000)
-	activity := Activity{Flying: map[string]Wait{}}
+	activity := Activity{InFlight: map[string]Wait{}}
 	for i, m := range run.Members {
 		wait := Wait{Reason: v1alpha1.ReasonNoRoom, Message: fmt.Sprint(i, long)}
 		switch i % 5 {
 		case 0:
-			m.Record.Phase, activity.Flying[m.Node.Name] = v1alpha1.NodeDraining, wait
+			m.Record.Phase, activity.InFlight[m.Node.Name] = v1alpha1.NodeDraining, wait
 		case 1:
 			m.Record.Phase, m.Record.Message = v1alpha1.NodeFailed, long
 		default:
@@ -86,9 +86,9 @@ func TestARestartNeedsANewBootFromBothAgentAndKubelet(t *testing.T) {
 func TestANodeStepsBackIfAnotherFallsBeforeItsCordon(t *testing.T) {
 	for _, otherFell := range []bool{false, true} {
 		run := started(3, 1)
-		run.Fleet.Set(run.Start(run.Members[0], false, false, clustertest.Now()))
+		run.Cluster.Set(run.Start(run.Members[0], false, false, clustertest.Now()))
 		run.Members[2].Node.Ready = !otherFell
-		move := Load(run.Fleet, run.NodeRollout).Advance(nil, clustertest.Now())[0]
+		move := Load(run.Cluster, run.NodeRollout).Advance(nil, clustertest.Now())[0]
 		if back := move.Next != nil && move.Next.Progress("r").Phase == v1alpha1.NodePending; back != otherFell {
 			t.Errorf("another node fell: %v, and this one stepped back: %v", otherFell, back)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 )
 
@@ -20,8 +21,9 @@ type Wait = drain.Wait
 // Run is one rollout in one snapshot. Load it again when either changes.
 type Run struct {
 	*v1alpha1.NodeRollout
-	Fleet *cluster.Snapshot
-	Rules drain.Rules
+	Cluster *cluster.Snapshot
+	Action  action.Action
+	Rules   drain.Rules
 	// Members are the nodes that have a record in the rollout: those that exist by name, then the rest.
 	Members []Member
 	// Invalid says why the spec cannot be carried out, if so. It pauses the rollout.
@@ -46,9 +48,11 @@ type Member struct {
 
 // Load gathers a rollout's nodes.
 func Load(s *cluster.Snapshot, r *v1alpha1.NodeRollout) *Run {
-	run := &Run{NodeRollout: r, Fleet: s, Members: make([]Member, 0, r.Status.Nodes.Total)}
-	run.Rules, run.Invalid = drain.NewRules(r.Spec.Drain)
-	run.Invalid = cmp.Or(r.Unreadable.Err("NodeRollout", r.Name), run.Invalid)
+	run := &Run{NodeRollout: r, Cluster: s, Members: make([]Member, 0, r.Status.Nodes.Total)}
+	var badAction, badRules error
+	run.Action, badAction = action.Resolve(&r.Spec, r.Route())
+	run.Rules, badRules = drain.NewRules(r.Spec.Drain)
+	run.Invalid = cmp.Or(r.Unreadable.Err("NodeRollout", r.Name), badAction, badRules)
 	matched := 0
 	for _, n := range s.AllNodes() {
 		state := s.States[n.Name]
@@ -104,23 +108,21 @@ func (r *Run) Ending() bool { return r.Status.Outcome != nil }
 // Due reports whether the node is still to be worked on: the rollout's own nodes before the
 // outcome, and its surplus after.
 func (r *Run) Due(m Member) bool {
-	return m.Node != nil && m.Record.Phase == v1alpha1.NodePending && m.Record.Surplus == r.WindsDown()
+	return m.Node != nil && m.Record.Phase == v1alpha1.NodePending && m.Record.Surplus == r.CleaningUp()
 }
 
 // deallocated reports whether someone has stopped the node's machine before the rollout took it down.
 func (r *Run) deallocated(m Member) bool {
 	untouched := m.Record.Phase == v1alpha1.NodePending || m.Record.Phase == v1alpha1.NodeDraining
 	// Surplus machines, and those of a pool that is being replaced, must be deleted all the same.
-	return m.Node.Excluded == cluster.Deallocated && untouched && !m.Record.Surplus && r.Replacement() == nil
+	return m.Node.Excluded == cluster.Deallocated && untouched && !m.Record.Surplus && r.BlueGreen() == nil
 }
 
 // Removes reports whether the node's machine is to be deleted.
-func (r *Run) Removes(m Member) bool {
-	return m.Record.Surplus || r.Spec.Action == v1alpha1.ActionReplace || r.Replacement() != nil
-}
+func (r *Run) Removes(m Member) bool { return m.Record.Surplus || r.Action.Deletes() }
 
 // NeedsAgent reports whether the node's agent is to reboot it.
-func (r *Run) NeedsAgent(m Member) bool { return r.Spec.UsesAgent() && !m.Record.Surplus }
+func (r *Run) NeedsAgent(m Member) bool { return r.Action.NeedsAgent() && !m.Record.Surplus }
 
 // InFlight counts the nodes that are being worked on.
 func (r *Run) InFlight() int {
@@ -154,7 +156,7 @@ func (r *Run) RetryInterval() time.Duration {
 
 // Enroll returns the node's state with a first record in the rollout.
 func (r *Run) Enroll(n *cluster.Node, surplus bool, now time.Time) *v1alpha1.NodeState {
-	m := Member{n, r.Fleet.States[n.Name], &v1alpha1.NodeProgress{
+	m := Member{n, r.Cluster.States[n.Name], &v1alpha1.NodeProgress{
 		Rollout: r.Name, RolloutUID: r.UID, NodeUID: n.UID, Phase: v1alpha1.NodePending, Since: metav1.NewMicroTime(now), Surplus: surplus,
 		ControlPlane: n.ControlPlane,
 	}}
@@ -165,21 +167,21 @@ func (r *Run) Enroll(n *cluster.Node, surplus bool, now time.Time) *v1alpha1.Nod
 	return state
 }
 
-// Dismiss returns the node's state with no record in the rollout.
-func (r *Run) Dismiss(m Member) *v1alpha1.NodeState {
+// Without returns the node's state with no record in the rollout.
+func (r *Run) Without(m Member) *v1alpha1.NodeState {
 	state := m.State.DeepCopy()
 	// The records of ended rollouts go too, now that there is a write to do it with.
 	state.Spec.Rollouts = slices.DeleteFunc(state.Spec.Rollouts, func(record v1alpha1.NodeProgress) bool {
-		return record.RolloutUID == r.UID || Of(r.Fleet, &record) == nil
+		return record.RolloutUID == r.UID || Of(r.Cluster, &record) == nil
 	})
 	return state
 }
 
 // With returns the node's state with a new record.
 func (r *Run) With(m Member, record v1alpha1.NodeProgress) *v1alpha1.NodeState {
-	state := r.Dismiss(m)
+	state := r.Without(m)
 	state.Spec.Rollouts = append(state.Spec.Rollouts, record)
-	if r.Spec.Reimages() && m.Record.Phase == v1alpha1.NodeRebooting && (record.Phase == v1alpha1.NodeDone || record.Phase == v1alpha1.NodeChecking) {
+	if r.Action.Then == action.Reimage && m.Record.Phase == v1alpha1.NodeRebooting && (record.Phase == v1alpha1.NodeDone || record.Phase == v1alpha1.NodeChecking) {
 		state.Spec.Image = r.Spec.Image
 	}
 	if m.Record.Phase == v1alpha1.NodeRebooting && record.Phase != v1alpha1.NodeRebooting {
@@ -218,9 +220,9 @@ func (r *Run) MustWait(n *cluster.Node) bool {
 	return slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return r.Rules.Role(p) == drain.MustFinish })
 }
 
-// Tidy returns a node's state without any request that no rollout stands behind, and without
+// WithoutStaleRequests returns a node's state without any request that no rollout stands behind, and without
 // the note of a drain that has been undone. It returns nil if there is neither.
-func Tidy(s *cluster.Snapshot, state *v1alpha1.NodeState) *v1alpha1.NodeState {
+func WithoutStaleRequests(s *cluster.Snapshot, state *v1alpha1.NodeState) *v1alpha1.NodeState {
 	n := s.Nodes[state.Name]
 	unasked := state.Spec.Reboot != nil && !state.Starting() && !askedOf(s, state, v1alpha1.NodeRebooting)
 	unwanted := state.Spec.Patch != nil && !state.Starting() && !askedOf(s, state, v1alpha1.NodePatching)

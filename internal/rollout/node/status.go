@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // Waiter is a node that has not started, and why.
@@ -21,11 +22,13 @@ type Waiter struct {
 
 // Activity is what one pass over a rollout found.
 type Activity struct {
-	// Flying holds what each node in flight waits for, by name.
-	Flying  map[string]Wait
-	Waiters []Waiter
-	// Hold is set when the rollout as a whole waits for something.
-	Hold Wait
+	// InFlight holds what each node in flight waits for, by name.
+	InFlight map[string]Wait
+	Waiters  []Waiter
+	// Blocker is set when the rollout as a whole waits for something.
+	Blocker Wait
+	// Targets counts the nodes of a rollout that has not started, if they are known.
+	Targets int
 	// Busy is set while the cloud is at work for the rollout.
 	Busy bool
 }
@@ -34,11 +37,14 @@ type Activity struct {
 func (r *Run) Summarize(activity Activity, now time.Time) v1alpha1.NodeRolloutStatus {
 	status := *r.Status.DeepCopy()
 	status.ObservedGeneration = r.Generation
-	if r.CloudDrains() {
+	switch targets := int32(activity.Targets); {
+	case r.Action.Drainer == action.Cloud:
 		status.Nodes, status.InFlight = r.upgradeProgress()
-	} else {
+	case !r.Started() && targets > 0:
+		status.Nodes = v1alpha1.NodeCounts{Total: targets, Pending: targets}
+	case r.Started():
 		status.Nodes = r.Counts()
-		status.InFlight = r.summaries(activity.Flying, v1alpha1.NodePhase.InFlight)
+		status.InFlight = r.summaries(activity.InFlight, v1alpha1.NodePhase.InFlight)
 		status.Failed = r.summaries(nil, func(phase v1alpha1.NodePhase) bool { return phase == v1alpha1.NodeFailed })
 		status.EstimatedCompletionTime = r.estimate(status.Nodes)
 	}
@@ -58,8 +64,8 @@ func (r *Run) Summarize(activity Activity, now time.Time) v1alpha1.NodeRolloutSt
 	default:
 		status.Phase = v1alpha1.RolloutPending
 	}
-	if status.Phase == v1alpha1.RolloutRunning && activity.Hold == (Wait{}) && r.Unfinished() == 0 {
-		activity.Hold = r.AwaitedWorkloads()
+	if status.Phase == v1alpha1.RolloutRunning && activity.Blocker == (Wait{}) && r.Unfinished() == 0 {
+		activity.Blocker = r.AwaitedWorkloads()
 	}
 	headline := headline(&status, activity, r.Spec.Suspend)
 	if !blocked(&status, activity, headline) {
@@ -152,8 +158,8 @@ func headline(status *v1alpha1.NodeRolloutStatus, activity Activity, suspended b
 		return Wait{Reason: v1alpha1.ReasonSuspended, Message: "paused with " + done}
 	case pauseHeadline(status, activity) != Wait{}:
 		return pauseHeadline(status, activity)
-	case activity.Hold != Wait{}:
-		return activity.Hold
+	case activity.Blocker != Wait{}:
+		return activity.Blocker
 	case status.Outcome != nil && len(status.Waiting) == 0:
 		return Wait{Reason: v1alpha1.ReasonProgressing, Message: "cleaning up: " + status.Outcome.Message}
 	case !moving && len(status.InFlight) > 0:
@@ -174,7 +180,7 @@ func blocked(status *v1alpha1.NodeRolloutStatus, activity Activity, headline Wai
 		return false
 	}
 	switch headline.Reason {
-	case v1alpha1.ReasonProgressing, v1alpha1.ReasonOtherRollout, v1alpha1.ReasonPodMustFinish, v1alpha1.ReasonUpgrade, v1alpha1.ReasonFinalSoak:
+	case v1alpha1.ReasonProgressing, v1alpha1.ReasonOtherRollout, v1alpha1.ReasonPodMustFinish, v1alpha1.ReasonSlotsHeld, v1alpha1.ReasonUpgrade, v1alpha1.ReasonFinalSoak:
 		return false
 	case v1alpha1.ReasonCloud:
 		return true

@@ -4,6 +4,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/image"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // ImageLabel is where AKS records the image that a node runs.
@@ -18,8 +19,8 @@ func (r *Run) upgradeProgress() (counts v1alpha1.NodeCounts, inFlight []v1alpha1
 		return counts, nil
 	}
 	pool := &r.Status.Pools[0]
-	for _, n := range r.Fleet.AllNodes() {
-		current, down := Runs(n, pool.Image), !n.Ready || n.Cordoned
+	for _, n := range r.Cluster.AllNodes() {
+		current, down := pool.Route == v1alpha1.RouteHold || Runs(n, pool.Image), !n.Ready || n.Cordoned
 		switch {
 		case n.Pool != pool.Name, n.Excluded != "", current && (n.Ready || pool.Operation == nil || Joining(r.NodeRollout, n)):
 		case down && pool.UpgradeStarted && pool.Operation != nil:
@@ -38,4 +39,6 @@ func (r *Run) upgradeProgress() (counts v1alpha1.NodeCounts, inFlight []v1alpha1
 }
 
 // unverified reports whether the cloud has yet to show a self-managed scale set's machines on their new image.
-func (r *Run) unverified() bool { return r.Spec.Reimages() && !r.Status.Pools[0].UpgradeEnded }
+func (r *Run) unverified() bool {
+	return r.Action.Then == action.Reimage && !r.Status.Pools[0].UpgradeEnded
+}

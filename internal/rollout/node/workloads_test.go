@@ -20,7 +20,7 @@ func moved(t *testing.T) *stage {
 	s.Spec.Strategy.Canary = new(int32(1))
 	s.draining(0)
 	s.member().Record.Canary = true
-	s.Fleet.Remove(cluster.Pods, cluster.Key{Namespace: ft.Namespace, Name: "web-0"})
+	s.Cluster.Remove(cluster.Pods, cluster.Key{Namespace: ft.Namespace, Name: "web-0"})
 	s.set()
 	s.after(0)
 	s.boots()
@@ -93,7 +93,7 @@ func TestNothingIsDestroyedWithoutConsent(t *testing.T) {
 	} {
 		s := newStage(c.pod)
 		s.Spec = c.spec
-		if wait := s.Unconsented(s.member(), s.member().Node.Pods[0], s.now); (wait != Wait{}) != c.held {
+		if wait := s.DataLossWait(s.member(), s.member().Node.Pods[0], s.now); (wait != Wait{}) != c.held {
 			t.Errorf("%s: got %+v", name, wait)
 		}
 	}

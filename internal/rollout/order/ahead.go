@@ -60,7 +60,7 @@ func (p *planner) moveOff(c *candidate, d *demand) {
 // node, one that loses something by going early, and one whose operator acts on an eviction.
 func (p *planner) movable(pod *cluster.Pod) bool {
 	return p.Rules.Role(pod) == drain.Evict && pod.Ready && pod.Replica() &&
-		pod.Created.Before(p.Status.StartTime.Time) && pdb.ReleaseOf(p.Fleet, pod).Outlook == 0
+		pod.Created.Before(p.Status.StartTime.Time) && pdb.ReleaseOf(p.Cluster, pod).Outlook == 0
 }
 
 // steered reports whether the scheduler keeps the pod off the node if it can.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
@@ -40,9 +41,9 @@ type candidate struct {
 	clings bool
 	// starting holds the lanes of the pods that are not yet Ready, and so may go for free.
 	starting []*lane
-	// blocked is set if a budget will not open by itself, and barred if the node may not even be tried.
-	blocked, barred node.Wait
-	placed          placement.Result
+	// blocked is set if a budget will not open by itself, and refused if the node may not even be tried.
+	blocked, refused node.Wait
+	placed           placement.Result
 }
 
 // demand is the pods of one node under one budget.
@@ -57,7 +58,7 @@ func (p *planner) assess(m node.Member) *candidate {
 	p.Weighed += len(m.Node.Pods)
 	for _, pod := range m.Node.Pods {
 		if pod.Bare() || pod.HostData != "" {
-			c.barred = cmp.Or(c.barred, p.Unconsented(m, pod, p.Now))
+			c.refused = cmp.Or(c.refused, p.DataLossWait(m, pod, p.Now))
 		}
 		switch role := p.Rules.Role(pod); {
 		case role == drain.MustFinish:
@@ -66,14 +67,14 @@ func (p *planner) assess(m node.Member) *candidate {
 			p.assessPod(c, pod)
 		}
 	}
-	if (p.Removes(m) || p.Spec.Reimages()) && !p.Spec.AllowDataLoss {
+	if (p.Removes(m) || p.Action.Then == action.Reimage) && !p.Spec.AllowDataLoss {
 		if claim, bound := p.room.nodeBoundClaims()[m.Node.Name]; bound {
-			c.barred = node.Wait{Reason: v1alpha1.ReasonDataLoss, Message: fmt.Sprintf(
+			c.refused = node.Wait{Reason: v1alpha1.ReasonDataLoss, Message: fmt.Sprintf(
 				"the data of claim %s lives on the node and would be lost: move it, or set allowDataLoss", claim)}
 		}
 	}
 	if p.wipesControlPlane(m) {
-		c.barred = node.ControlPlaneLoss()
+		c.refused = node.ControlPlaneLoss()
 	}
 	switch {
 	case m.Node.Name == p.ControllerNode:
@@ -97,12 +98,12 @@ func (p *planner) assessPod(c *candidate, pod *cluster.Pod) {
 	c.clings = c.clings || pod.ToleratesCordon()
 	if pdb.Overlaps(pod) {
 		if c.blocked = drain.OverlapWait(pod); !p.Rules.Force {
-			c.barred = c.blocked
+			c.refused = c.blocked
 		}
 		return
 	}
 	b := p.Ledger().Charged(pod)
-	if b == nil || pdb.Width(b) == 0 && pdb.ExpectedRelease(p.Fleet, pod) {
+	if b == nil || pdb.Width(b) == 0 && pdb.ExpectedRelease(p.Cluster, pod) {
 		c.free++
 		if len(pod.Budgets()) == 1 && !pod.Ready && !p.pace.stuck(pod) {
 			c.starting = append(c.starting, p.pace.lane(pod.Budgets()[0]))
@@ -115,8 +116,8 @@ func (p *planner) assessPod(c *candidate, pod *cluster.Pod) {
 			c.blocked = drain.BudgetWait(b, pod)
 		}
 		// No operator will release it, so there is nothing to try. Surge is tried all the same, so that the rollout ends.
-		if b.Implicit && !p.Rules.Force && !p.WindsDown() {
-			c.barred = drain.BudgetWait(b, pod)
+		if b.Implicit && !p.Rules.Force && !p.CleaningUp() {
+			c.refused = drain.BudgetWait(b, pod)
 		}
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
@@ -24,5 +25,5 @@ func (p *planner) mayBeCanary(m node.Member) bool {
 
 // wipesControlPlane reports whether a control-plane node would lose its disk without consent.
 func (p *planner) wipesControlPlane(m node.Member) bool {
-	return m.Node.ControlPlane && !m.Record.Surplus && !p.Spec.AllowDataLoss && (p.Removes(m) || p.Spec.Reimages())
+	return m.Node.ControlPlane && !m.Record.Surplus && !p.Spec.AllowDataLoss && (p.Removes(m) || p.Action.Then == action.Reimage)
 }

@@ -15,8 +15,8 @@ func Obstacles(in Input, withRoom bool) map[string]node.Wait {
 			continue
 		}
 		switch c := p.assess(m); {
-		case c.barred != node.Wait{}:
-			obstacles[m.Node.Name] = c.barred
+		case c.refused != node.Wait{}:
+			obstacles[m.Node.Name] = c.refused
 		case c.blocked != node.Wait{} && !p.Rules.Force:
 			obstacles[m.Node.Name] = c.blocked
 		case withRoom && !p.room.wouldFit(c):

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
@@ -24,8 +25,8 @@ type Input struct {
 	Deferred map[string]node.Wait
 	// Headroom is, by pool, how many nodes an autoscaler may still add.
 	Headroom map[string]int
-	// Closes is when the open window closes, or zero.
-	Closes time.Time
+	// HeadroomUnknown says why the autoscaler's status could not be read, if so.
+	HeadroomUnknown string
 }
 
 // Plan covers every node that is due, in either Start or Waits.
@@ -83,8 +84,8 @@ func Next(in Input) Plan {
 			continue
 		}
 		for _, m := range batch {
-			if c := p.assess(m); c.barred != (node.Wait{}) {
-				p.wait(m, c.barred)
+			if c := p.assess(m); c.refused != (node.Wait{}) {
+				p.wait(m, c.refused)
 			} else {
 				tiers[c.tier] = append(tiers[c.tier], c)
 			}
@@ -104,7 +105,7 @@ func Next(in Input) Plan {
 // screen settles the nodes whose pods need not be looked at, and returns the rest.
 func (p *planner) screen() []node.Member {
 	open := make([]node.Member, 0, len(p.Members))
-	rivals := p.Rivals()
+	rivals := p.OtherRolloutsByPool()
 	for _, m := range p.Members {
 		if m.Record.Phase.InFlight() {
 			if p.inFlight++; m.Record.Reason != v1alpha1.ReasonPodMustFinish {
@@ -114,7 +115,7 @@ func (p *planner) screen() []node.Member {
 		if !p.Due(m) {
 			continue
 		}
-		if wait := p.held(m, rivals[m.Node.Pool]); wait != (node.Wait{}) {
+		if wait := p.mustWait(m, rivals[m.Node.Pool]); wait != (node.Wait{}) {
 			p.wait(m, wait)
 		} else {
 			open = append(open, m)
@@ -129,15 +130,15 @@ func (p *planner) screen() []node.Member {
 	return nil
 }
 
-// held returns why the node may not start whatever its pods are, or the zero Wait.
-func (p *planner) held(m node.Member, rival *v1alpha1.NodeRollout) node.Wait {
-	holder := node.Holder(p.Fleet, m.Node)
+// mustWait returns why the node may not start whatever its pods are, or the zero Wait.
+func (p *planner) mustWait(m node.Member, rival *v1alpha1.NodeRollout) node.Wait {
+	holder := node.ActiveRecord(p.Cluster, m.Node)
 	switch {
-	case p.Paused() && !p.WindsDown():
+	case p.Paused() && !p.CleaningUp():
 		return p.PauseWait()
 	case holder != nil:
 		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "rollout " + holder.Rollout + " is working on the node"}
-	case rival != nil && rival.CloudDrains():
+	case rival != nil && action.Of(rival).Drainer == action.Cloud:
 		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "rollout " + rival.Name + " is upgrading the pool"}
 	case m.Node.Annotations[v1alpha1.RolloutAnnotation] != "":
 		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "the node is being given back"}
@@ -168,7 +169,7 @@ func (p *planner) waitTurn(m node.Member) {
 		p.wait(m, wait)
 		return
 	}
-	pool := p.capacity.Tightest(m.Node)
+	pool := p.capacity.StrictestPool(m.Node)
 	if p.turn.pool != pool || p.turn.started != len(p.Start) {
 		p.turn = turnWait{pool, len(p.Start), pool.Wait()}
 		if p.canaries == 0 && !p.CanaryPassed() {
@@ -255,7 +256,7 @@ func (p *planner) paceWait(tier tierKind, c *candidate) node.Wait {
 	if c.mustWait || c.blocked != (node.Wait{}) || tier == tierDown && !c.Node.Ready {
 		return node.Wait{}
 	}
-	return p.pace.hold(c, p.moving > 0)
+	return p.pace.wait(c, p.moving > 0)
 }
 
 func (p *planner) start(c *candidate, alone bool) {

@@ -53,7 +53,7 @@ type lane struct {
 
 func newPace(in *Input) *pace {
 	p := &pace{Input: in, lanes: map[*cluster.Budget]*lane{}, reserved: map[*cluster.Budget]int{}, firstWave: true}
-	if in.Fleet.HasLoadBalancer() {
+	if in.Cluster.HasLoadBalancer() {
 		p.lead = in.Rules.LoadBalancerDelay.Or(v1alpha1.DefaultLoadBalancerDelay)
 	}
 	return p
@@ -73,14 +73,14 @@ func (p *pace) lookAhead(open []node.Member, capacity *node.Capacity) {
 	left := map[*node.Pool]int{}
 	for _, m := range open {
 		p.unstarted[m.Node.Load] = true
-		left[capacity.Tightest(m.Node)]++
+		left[capacity.StrictestPool(m.Node)]++
 	}
 	for pool, nodes := range left {
 		slots := max(pool.Limit+p.Spec.Strategy.Surge(pool.Size), 1)
 		p.horizon = max(p.horizon, p.turn*time.Duration((nodes+slots-1)/slots))
 	}
-	for _, n := range p.Fleet.AllNodes() {
-		holder := node.Holder(p.Fleet, n)
+	for _, n := range p.Cluster.AllNodes() {
+		holder := node.ActiveRecord(p.Cluster, n)
 		if holder == nil || holder.Phase != v1alpha1.NodeDraining || holder.Reason == v1alpha1.ReasonPodMustFinish {
 			continue
 		}
@@ -191,10 +191,10 @@ func (c *candidate) delay() time.Duration {
 	return delay
 }
 
-// hold returns why cordoning the node would be of no use yet, or the zero Wait. A node starts when
+// wait returns why cordoning the node would be of no use yet, or the zero Wait. A node starts when
 // each of its budgets will serve it within one round, and some pod can go at once. While others
 // are moving, it also leaves alone a slot in which another node could be done before its own wait is over.
-func (p *pace) hold(c *candidate, othersMove bool) node.Wait {
+func (p *pace) wait(c *candidate, othersMove bool) node.Wait {
 	var slowest *demand
 	goesNow, queued := c.free > 0 || len(c.demands) == 0, false
 	for i := range c.demands {

@@ -22,7 +22,7 @@ func needsDrain(m node.Member) bool { return m.Record.Patched || m.Record.DrainF
 func Unpatched(run *node.Run) map[string]node.Wait {
 	deferred := map[string]node.Wait{}
 	for _, m := range run.Members {
-		if run.Patches() && run.Due(m) && !m.Record.Surplus && !needsDrain(m) {
+		if run.Action.Patches && run.Due(m) && !m.Record.Surplus && !needsDrain(m) {
 			deferred[m.Node.Name] = unpatchedWait()
 		}
 	}
@@ -69,7 +69,7 @@ func Installs(run *node.Run, waits []node.Waiter, controllerNode string) Plan {
 		case p.controlPlaneWait(m) != node.Wait{}:
 			p.wait(m, p.controlPlaneWait(m))
 		case !p.mayInstall(m):
-			p.wait(m, p.capacity.Tightest(m.Node).Wait())
+			p.wait(m, p.capacity.StrictestPool(m.Node).Wait())
 		default:
 			p.Start = append(p.Start, Start{Member: m, Canary: canary})
 			p.capacity.Take(m.Node)
@@ -88,8 +88,8 @@ func cannotDrain(reason v1alpha1.Reason) bool {
 
 // mayInstall lends the slots of surge to a rollout that reboots nothing, and so adds no nodes.
 func (p *planner) mayInstall(m node.Member) bool {
-	pool := p.capacity.Tightest(m.Node)
-	return p.capacity.Admits(m.Node) || !p.Spec.Reboots() && pool.Free()+p.Spec.Strategy.Surge(pool.Size) > 0
+	pool := p.capacity.StrictestPool(m.Node)
+	return p.capacity.Admits(m.Node) || !p.Action.Reboots() && pool.Free()+p.Spec.Strategy.Surge(pool.Size) > 0
 }
 
 // fittestFirst puts first the nodes that make the best canaries: those at work, and quickest to drain.

@@ -50,7 +50,7 @@ func (p *planner) onLongChains() map[string]bool {
 		return a.Compare(b.Key)
 	}
 	var longest []*cluster.Budget
-	for _, b := range p.Fleet.Budgets {
+	for _, b := range p.Cluster.Budgets {
 		if pdb.Width(b) == 0 || pdb.Allowance(b) == 0 || len(longest) == few && order(b, longest[few-1]) > 0 {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
 	"github.com/nodemolt/nodemolt/internal/rollout/drain"
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
@@ -29,22 +30,22 @@ type room struct {
 
 func (r *room) nodeBoundClaims() map[string]cluster.Key {
 	if r.claims == nil {
-		r.claims = r.Fleet.NodeBoundClaims()
+		r.claims = r.Cluster.NodeBoundClaims()
 	}
 	return r.claims
 }
 
 func (r *room) open() *placement.Session {
-	session := placement.New(r.Fleet)
+	session := placement.New(r.Cluster)
 	var expected []*cluster.Pod
-	for _, p := range r.Fleet.Unscheduled() {
+	for _, p := range r.Cluster.Unscheduled() {
 		if !p.Terminating() && !p.Finished() && !p.Daemon() {
 			expected = append(expected, p)
 		}
 	}
-	takes := node.Destination(r.Fleet, r.NodeRollout)
-	for _, n := range r.Fleet.AllNodes() {
-		holder := node.Holder(r.Fleet, n)
+	takes := node.Destination(r.Cluster, r.NodeRollout)
+	for _, n := range r.Cluster.AllNodes() {
+		holder := node.ActiveRecord(r.Cluster, n)
 		if holder == nil && takes != nil && !takes(n) {
 			session.Close(n)
 		}
@@ -75,7 +76,7 @@ func (r *room) replaced(c *candidate) []*cluster.Pod {
 }
 
 func (r *room) nodeBound(p *cluster.Pod) bool {
-	return slices.ContainsFunc(r.Fleet.VolumesOf(p), func(v *cluster.Volume) bool { return v.NodeBound })
+	return slices.ContainsFunc(r.Cluster.VolumesOf(p), func(v *cluster.Volume) bool { return v.NodeBound })
 }
 
 // fits reports whether all the node's pods have room elsewhere.
@@ -110,7 +111,7 @@ func (r *room) take(c *candidate, alone bool) {
 // zero Wait. passes is set if that will change without anyone's help.
 func (r *room) aloneWait(c *candidate, busy bool) (wait node.Wait, passes bool) {
 	stuck := c.placed.Stuck
-	returns := r.Spec.Reboots() && !r.Removes(c.Member) && (!c.Node.Cordoned || cordon.OwnsCordon(c.Node))
+	returns := r.Action.Reboots() && !r.Removes(c.Member) && (!c.Node.Cordoned || cordon.OwnsCordon(c.Node))
 	homeless := slices.IndexFunc(stuck, func(s placement.Stuck) bool { return !returns || !s.CanReturn })
 	// Room may appear when the nodes in flight are back, but never for a pod that is tied to this one.
 	tied := homeless < 0 && !slices.ContainsFunc(stuck, func(s placement.Stuck) bool { return !r.nodeBound(s.Pod) })
@@ -133,7 +134,7 @@ func (r *room) aloneWait(c *candidate, busy bool) (wait node.Wait, passes bool) 
 			"more pods of %s fit on no other node than its implicit budget lets be down at once: make room or, %s", pod.Workload, drain.ImplicitWayOut)}, false
 	}
 	replacement := 0
-	if r.Spec.Action == v1alpha1.ActionReplace {
+	if r.Action.Then == action.Delete {
 		replacement = 1
 	}
 	if homeless < 0 || len(r.stuckOnNewNodes(c, replacement)) == 0 {
@@ -142,6 +143,10 @@ func (r *room) aloneWait(c *candidate, busy bool) (wait node.Wait, passes bool) 
 	where := "other node"
 	if r.Spec.Destination != nil {
 		where = "node of the destination"
+	}
+	if r.HeadroomUnknown != "" {
+		return node.Wait{Reason: v1alpha1.ReasonNoRoom, Message: fmt.Sprintf(
+			"pod %s fits on no %s, and whether the autoscaler can add one is unknown: %s", first.Pod.Key, where, r.HeadroomUnknown)}, false
 	}
 	return node.Wait{Reason: v1alpha1.ReasonNoRoom, Message: fmt.Sprintf(
 		"pod %s fits on no %s (%s): make room, or set strategy.ignorePlacement", first.Pod.Key, where, first.Why)}, false
@@ -167,12 +172,12 @@ func (r *room) roomForEnough(c *candidate) bool {
 // stuckOnNewNodes returns the pods that have no room even with what an autoscaler would add, and so many nodes more.
 func (r *room) stuckOnNewNodes(c *candidate, more int) []placement.Stuck {
 	like := c.Node
-	if takes := node.Destination(r.Fleet, r.NodeRollout); takes != nil {
-		at := slices.IndexFunc(r.Fleet.AllNodes(), takes)
+	if takes := node.Destination(r.Cluster, r.NodeRollout); takes != nil {
+		at := slices.IndexFunc(r.Cluster.AllNodes(), takes)
 		if at < 0 {
 			return c.placed.Stuck
 		}
-		like = r.Fleet.AllNodes()[at]
+		like = r.Cluster.AllNodes()[at]
 	}
 	added := min(r.Headroom[like.Pool], len(c.placed.Stuck)) + more
 	if added <= 0 || c.Record.Surplus {
@@ -188,7 +193,7 @@ func (r *room) stuckOnNewNodes(c *candidate, more int) []placement.Stuck {
 func (r *room) ailingSibling(p *cluster.Pod) *cluster.Pod {
 	if r.ailing == nil {
 		r.ailing = map[cluster.Owner]*cluster.Pod{}
-		for _, other := range r.Fleet.Pods {
+		for _, other := range r.Cluster.Pods {
 			if other.Ready || other.Finished() || other.Terminating() || other.Daemon() || !r.displaced(other.Created) {
 				continue
 			}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,7 +20,6 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
@@ -87,8 +88,8 @@ func startAKS(ctx context.Context, progress io.Writer) (*akscluster.Cluster, err
 		Azure:   azuresim.Options{Unthrottled: true},
 		Pools:   []azuresim.PoolSpec{{Name: Pool, Count: aksPoolNodes}},
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
-			connect := aks.Connector(aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: aksSpeedup})
-			o.AdjustController = func(o *controller.Options) { o.Connect, o.Recheck = connect, 30*time.Second/aksSpeedup }
+			cloud := azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: aksSpeedup})
+			o.AdjustController = func(o *controller.Options) { o.Azure, o.Recheck = cloud, 30*time.Second/aksSpeedup }
 		},
 	})
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -20,7 +22,6 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/controller"
 	"github.com/nodemolt/nodemolt/internal/image"
-	"github.com/nodemolt/nodemolt/internal/provider/azure/aks"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
@@ -66,9 +67,9 @@ func Pin(ctx context.Context, stage Stage) error {
 		Configure: func(c *akscluster.Cluster, o *sandbox.Options) {
 			c.AKS.SetChannels("none", "None")
 			c.AKS.PublishImage(p.older)
-			connect := aks.Connector(aks.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 100})
+			cloud := azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Credential, Speedup: 100})
 			o.AdjustController = func(o *controller.Options) {
-				o.Connect, o.Recheck, o.Images.Interval = connect, 2*time.Second, 2*time.Second
+				o.Azure, o.Recheck, o.Images.Interval = cloud, 2*time.Second, 2*time.Second
 			}
 		},
 	})

@@ -55,7 +55,7 @@ func (p *play) fixBlocker(ctx context.Context, blocked *workload.Workload) error
 	if err := p.query(ctx, &report, "preflight", "--pool", Pool); err != nil {
 		return err
 	}
-	blockers := slices.DeleteFunc(report.Findings, func(f v1alpha1.Finding) bool { return !preflight.Holds(f) })
+	blockers := slices.DeleteFunc(report.Findings, func(f v1alpha1.Finding) bool { return !preflight.Blocks(f) })
 	if len(blockers) != 1 || blockers[0].Object.Name != blocked.Name() {
 		return fmt.Errorf("pre-flight should find the budget of %s and no other blocker, but found %v", blocked.Name(), blockers)
 	}

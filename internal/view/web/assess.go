@@ -41,7 +41,7 @@ type outlook struct {
 func (s *Server) assessWhenDue(ctx context.Context) {
 	for {
 		now, last := s.follower.Now(), s.assessment.Load()
-		s.journal.forget(now.Fleet)
+		s.journal.forget(now.Cluster)
 		age, looked := time.Since(last.time), time.Since(time.Unix(s.lastLook.Load(), 0)) < retryAfter
 		unforecast := slices.ContainsFunc(now.Rollouts(), func(r *v1alpha1.NodeRollout) bool {
 			known, tried := last.forecasts[r.UID]
@@ -63,8 +63,8 @@ func (s *Server) assess(ctx context.Context, last *assessment) *assessment {
 	if err != nil {
 		return &assessment{time: time.Now(), err: err, forecasts: last.forecasts}
 	}
-	next := &assessment{reports: checkPools(found), forecasts: map[types.UID]outlook{}}
-	for _, r := range found.Fleet.Rollouts {
+	next := &assessment{reports: checkPools(found, s.opts.ProviderChecks), forecasts: map[types.UID]outlook{}}
+	for _, r := range found.Cluster.Rollouts {
 		known := last.forecasts[r.UID]
 		if !known.started && !view.PhaseOf(r).Final() {
 			known = outlook{time: found.Time, started: r.Status.StartTime != nil}
@@ -73,7 +73,7 @@ func (s *Server) assess(ctx context.Context, last *assessment) *assessment {
 		next.forecasts[r.UID] = known
 	}
 	next.time = time.Now()
-	if gap, unread := found.Fleet.Gaps[cluster.Rollouts]; unread {
+	if gap, unread := found.Cluster.Gaps[cluster.Rollouts]; unread {
 		next.err, next.forecasts = gapError(gap), last.forecasts
 	}
 	return next
@@ -84,9 +84,9 @@ type gapError cluster.Gap
 func (g gapError) Error() string { return g.Reason + ": " + g.Fix }
 
 // checkPools does for each pool what nodemolt preflight --pool does.
-func checkPools(cluster *load.Result) map[string]preflight.Report {
+func checkPools(found *load.Result, providerChecks []preflight.Check) map[string]preflight.Report {
 	members, reports := map[string][]string{}, map[string]preflight.Report{}
-	for _, n := range cluster.Fleet.AllNodes() {
+	for _, n := range found.Cluster.AllNodes() {
 		members[n.Pool] = append(members[n.Pool], n.Name)
 	}
 	for pool, names := range members {
@@ -94,8 +94,8 @@ func checkPools(cluster *load.Result) map[string]preflight.Report {
 		if pool == "" {
 			target.NodeNames = names
 		}
-		if facts, err := cluster.Facts(v1alpha1.NodeRolloutSpec{Target: target}); err == nil {
-			reports[pool] = preflight.Run(facts)
+		if facts, err := found.Facts(v1alpha1.NodeRolloutSpec{Target: target}); err == nil {
+			reports[pool] = preflight.Run(facts, providerChecks...)
 		}
 	}
 	return reports

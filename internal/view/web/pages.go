@@ -26,8 +26,8 @@ const (
 func (s *Server) page(ctx context.Context, name string, query url.Values) page {
 	cluster, assessed := s.follower.Now(), s.assessment.Load()
 	p := page{Context: s.opts.Context, Live: true, Time: time.Now(), View: cmp.Or(name, "overview")}
-	for _, kind := range slices.Sorted(maps.Keys(cluster.Fleet.Gaps)) {
-		gap := cluster.Fleet.Gaps[kind]
+	for _, kind := range slices.Sorted(maps.Keys(cluster.Cluster.Gaps)) {
+		gap := cluster.Cluster.Gaps[kind]
 		if notice := "Not everything is shown: " + gap.Reason + ". " + gap.Fix; !slices.Contains(p.Notices, notice) {
 			p.Notices = append(p.Notices, notice)
 		}
@@ -35,7 +35,7 @@ func (s *Server) page(ctx context.Context, name string, query url.Values) page {
 	if assessed.err != nil {
 		p.Notices = append(p.Notices, "Pre-flight and forecasts may be missing: "+assessed.err.Error())
 	}
-	switch r := cluster.Fleet.Rollouts[query.Get("name")]; {
+	switch r := cluster.Cluster.Rollouts[query.Get("name")]; {
 	case name == "":
 		p.Title, p.Body = "Overview", newOverview(cluster, assessed, p.Time)
 	case name == "findings":
@@ -95,8 +95,8 @@ func standings(cluster view.Stored, assessed *assessment, now time.Time) []view.
 
 func newOverview(found view.Stored, assessed *assessment, now time.Time) overview {
 	o := overview{Pools: standings(found, assessed, now)}
-	_, o.NodesUnread = found.Fleet.Gaps[cluster.Nodes]
-	_, o.RolloutsUnread = found.Fleet.Gaps[cluster.Rollouts]
+	_, o.NodesUnread = found.Cluster.Gaps[cluster.Nodes]
+	_, o.RolloutsUnread = found.Cluster.Gaps[cluster.Rollouts]
 	for _, pool := range o.Pools {
 		o.Nodes, o.OffImage = o.Nodes+pool.Nodes, o.OffImage+pool.OffImage
 		if pool.Agents != nil && *pool.Agents > 0 {

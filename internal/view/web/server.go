@@ -22,8 +22,8 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
-	"github.com/nodemolt/nodemolt/internal/cluster/stored"
 	"github.com/nodemolt/nodemolt/internal/image"
+	"github.com/nodemolt/nodemolt/internal/preflight"
 	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
 )
 
@@ -37,6 +37,8 @@ type Options struct {
 	// Load reads the whole cluster, for pre-flight and for Forecast. Neither is called twice at once.
 	Load     func(context.Context) (*load.Result, error)
 	Forecast func(*load.Result, *v1alpha1.NodeRollout) (*forecast.Forecast, error)
+	// ProviderChecks are run beside those of preflight.
+	ProviderChecks []preflight.Check
 	// Contents returns the software in an image.
 	Contents func(context.Context, *v1alpha1.NodeImage) (image.Contents, error)
 }
@@ -48,7 +50,7 @@ type Server struct {
 	// token is the first part of every path. A cookie would be sent to the other ports of this machine too.
 	token string
 
-	follower   *stored.Follower
+	follower   *follower
 	journal    journal
 	library    library
 	assessment atomic.Pointer[assessment]
@@ -63,7 +65,7 @@ func Listen(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("%w: choose another --port, or leave it out", err)
 	}
 	s := &Server{opts: opts, listener: listener, token: strings.ToLower(rand.Text()), journal: journal{lanes: map[types.UID]map[string]lane{}}}
-	s.follower = &stored.Follower{Client: opts.Client, PoolLabel: opts.PoolLabel, Observe: s.journal.observe}
+	s.follower = &follower{Client: opts.Client, PoolLabel: opts.PoolLabel, Observe: s.journal.observe}
 	s.library.known = map[string]reading{}
 	s.assessment.Store(&assessment{})
 	return s, nil

@@ -78,7 +78,7 @@ func predict(ctx context.Context, cluster *sandbox.Sandbox, scenario workload.Sc
 	if err != nil {
 		return 0, err
 	}
-	f, err := forecast.Run(seen.Fleet, rolloutOf(scenario.Slots), forecast.Options{Now: seen.Time, RebootTime: scenario.RebootTime, StopTime: forecast.DefaultStopTime})
+	f, err := forecast.Run(seen.Cluster, rolloutOf(scenario.Slots), forecast.Options{Now: seen.Time, RebootTime: scenario.RebootTime, StopTime: forecast.DefaultStopTime})
 	if err != nil {
 		return 0, err
 	}

@@ -77,7 +77,7 @@ func timeInMemory(w io.Writer, name string, nodes int) error {
 	switch name {
 	case "checks":
 		work = func() (int, error) {
-			return len(preflight.Run(&preflight.Facts{Now: now, Fleet: s, Targets: s.AllNodes()}).Findings), nil
+			return len(preflight.Run(&preflight.Facts{Now: now, Cluster: s, Targets: s.AllNodes()}).Findings), nil
 		}
 	case "plan":
 		times = times[:1]

@@ -1,4 +1,4 @@
-// Package aks is the provider for Azure Kubernetes Service.
+// Package aks makes the calls to Azure Kubernetes Service.
 package aks
 
 import (
@@ -14,75 +14,19 @@ import (
 // APIVersion is the version of the AKS API that every call asks for.
 const APIVersion = "2026-04-01"
 
-// Provider is one AKS cluster. It has every capability of package provider.
+// Provider is one AKS cluster.
 type Provider struct {
 	api       *arm.Client
 	cluster   arm.Resource
 	nodeGroup string
-	// matched is the connector's to guard.
+	// matched is the caller of MatchNodes's to guard.
 	matched bool
 	// keepsOmitted is set once AKS has kept an upgrade setting that a PUT left out.
 	keepsOmitted atomic.Bool
 }
 
-var _ interface {
-	provider.Provider
-	provider.PoolUpdater
-	provider.MachineDeleter
-	provider.ImageUpgrader
-	provider.Restarter
-	provider.Inspector
-} = (*Provider)(nil)
-
-// Connector returns a lazy way to the cluster.
-func Connector(options Options) provider.Connector {
-	var (
-		// A channel and not a mutex, so that a caller can give up while another signs in.
-		turn      = make(chan struct{}, 1)
-		api       *arm.Client
-		connected *Provider
-	)
-	return func(ctx context.Context, providerIDs []string) (provider.Provider, error) {
-		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		if connected != nil {
-			if err := connected.matchNodes(providerIDs); err != nil {
-				return nil, err
-			}
-			return connected, nil
-		}
-		if options.Cluster == "" && !slices.ContainsFunc(providerIDs, provider.OnAzure) {
-			return nil, provider.ErrNoCloud
-		}
-		var err error
-		// The client outlives a failed attempt, so that attempts share one budget.
-		if api == nil {
-			if api, err = arm.NewClient(options); err != nil {
-				return nil, err
-			}
-		}
-		if connected, err = connect(ctx, api, options.Cluster, providerIDs); err != nil {
-			return nil, err
-		}
-		return connected, nil
-	}
-}
-
-// Connect finds the cluster now. providerIDs are those of its nodes; with Options.Cluster they
-// may be left out.
-func Connect(ctx context.Context, options Options, providerIDs []string) (*Provider, error) {
-	api, err := arm.NewClient(options)
-	if err != nil {
-		return nil, err
-	}
-	return connect(ctx, api, options.Cluster, providerIDs)
-}
-
-func connect(ctx context.Context, api *arm.Client, id string, providerIDs []string) (*Provider, error) {
+// New finds the cluster by its resource ID or, with none, by the provider IDs of its nodes.
+func New(ctx context.Context, api *arm.Client, id string, providerIDs []string) (*Provider, error) {
 	c := api.Reading(ctx)
 	var err error
 	if id == "" {
@@ -99,15 +43,15 @@ func connect(ctx context.Context, api *arm.Client, id string, providerIDs []stri
 		return nil, err
 	}
 	p.nodeGroup = cluster.NodeGroup
-	if err := p.matchNodes(providerIDs); err != nil {
+	if err := p.MatchNodes(providerIDs); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// matchNodes refuses a cluster that holds none of the nodes, until it has once held one. Pool names
+// MatchNodes refuses a cluster that holds none of the nodes, until it has once held one. Pool names
 // repeat between clusters, so a wrong ID would otherwise act on a stranger's pool.
-func (p *Provider) matchNodes(providerIDs []string) error {
+func (p *Provider) MatchNodes(providerIDs []string) error {
 	p.matched = p.matched || slices.ContainsFunc(providerIDs, p.owns)
 	if !p.matched && slices.ContainsFunc(providerIDs, func(id string) bool { return id != "" }) {
 		return arm.Refusal(provider.Invalid, "Point --aks-cluster and the kubeconfig at the same cluster.",
@@ -140,6 +84,3 @@ func findCluster(c *arm.Call, providerIDs []string) (string, error) {
 	}
 	return cluster, err
 }
-
-// Options say where Azure is, how to sign in and which cluster to use.
-type Options = arm.Options

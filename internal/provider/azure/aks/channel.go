@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
@@ -18,21 +17,22 @@ const (
 	readMaintenance arm.Permission = aksType + "/maintenanceConfigurations/read" + onClusterGroup
 )
 
-// Settings implements [provider.ChannelKeeper].
+// Settings returns the cluster and its maintenance configurations, as Azure words them.
 func (p *Provider) Settings(ctx context.Context) ([]json.RawMessage, error) {
 	c := p.api.Reading(ctx)
 	var cluster json.RawMessage
-	if err := c.Get(arm.Request{Path: p.cluster.ID, Version: APIVersion, Limit: clusterReads(), Needs: readCluster}, &cluster); err != nil {
+	if err := c.Get(arm.Request{Path: p.cluster.ID, Version: APIVersion, Needs: readCluster}, &cluster); err != nil {
 		return nil, err
 	}
-	windows, err := arm.List[json.RawMessage](c, arm.Request{Path: p.cluster.ID + "/maintenanceConfigurations", Version: APIVersion, Limit: aksCalls(), Needs: readMaintenance})
+	windows, err := arm.List[json.RawMessage](c, arm.Request{Path: p.cluster.ID + "/maintenanceConfigurations", Version: APIVersion, Needs: readMaintenance})
 	return append(windows, cluster), err
 }
 
-// SetUpgradeChannel implements [provider.ChannelKeeper].
+// SetUpgradeChannel changes the cluster's channel if it is from, so a repeat is safe. A write to the cluster may
+// resume any unfinished upgrade, so it answers Busy unless every pool is at rest and whole.
 func (p *Provider) SetUpgradeChannel(ctx context.Context, from, to string) error {
 	c := p.api.Writing(ctx)
-	got, err := c.Send(arm.Request{Path: p.cluster.ID, Version: APIVersion, Limit: clusterReads(), Needs: readCluster})
+	got, err := c.Send(arm.Request{Path: p.cluster.ID, Version: APIVersion, Needs: readCluster})
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (p *Provider) SetUpgradeChannel(ctx context.Context, from, to string) error
 	delete(body, "eTag")
 	_, err = c.Send(arm.Request{
 		Method: http.MethodPut, Path: p.cluster.ID, Version: APIVersion, IfMatch: version, Body: body,
-		Limit: arm.Limit{Name: "cluster updates", Burst: 20, Every: time.Minute}, Needs: writeCluster,
+		Needs: writeCluster,
 	})
 	return err
 }

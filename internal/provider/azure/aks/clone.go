@@ -18,8 +18,6 @@ const (
 	stateDeleting provider.State = "Deleting"
 )
 
-var _ provider.PoolReplacer = (*Provider)(nil)
-
 // lineage is what a pool says of where it came from.
 type lineage struct {
 	NodeLabels, Tags map[string]string
@@ -30,9 +28,9 @@ func (l lineage) describe(pool *provider.Pool) {
 	pool.LogicalName, pool.Creator, pool.Snapshot = l.NodeLabels[v1alpha1.PoolLabel], l.Tags[creatorTag], l.CreationData.SourceResourceID
 }
 
-// ClonePool implements [provider.PoolReplacer]. It copies the pool as Azure sent it, so settings
+// ClonePool creates a pool with another's settings, and answers Stale if the pool exists. It copies the pool as Azure sent it, so settings
 // that nodemolt does not know come along.
-func (p *Provider) ClonePool(ctx context.Context, clone provider.Clone) (provider.Operation, error) {
+func (p *Provider) ClonePool(ctx context.Context, clone arm.Clone) (provider.Operation, error) {
 	c := p.api.Writing(ctx)
 	path, err := p.poolPath(clone.Name)
 	if err != nil {
@@ -48,7 +46,7 @@ func (p *Provider) ClonePool(ctx context.Context, clone provider.Clone) (provide
 	if err != nil {
 		return "", err
 	}
-	body, err := source.edited(provider.Change{Size: &clone.Size, Bounds: clone.Bounds}, false)
+	body, err := source.edited(arm.Change{Size: &clone.Size, Bounds: clone.Bounds}, false)
 	if err != nil {
 		return "", err
 	}
@@ -62,7 +60,7 @@ func (p *Provider) ClonePool(ctx context.Context, clone provider.Clone) (provide
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPut, Path: path, Version: APIVersion, Header: map[string]string{"If-None-Match": "*"}, Body: body,
-		Limit: poolPuts(path), Needs: writePools,
+		Needs: writePools,
 	})
 	if err != nil {
 		return "", err
@@ -70,7 +68,7 @@ func (p *Provider) ClonePool(ctx context.Context, clone provider.Clone) (provide
 	return p.tracker().Track(got, clone.Name, false), nil
 }
 
-// DeletePool implements [provider.PoolReplacer]. AKS drains whatever is left, within its budgets.
+// DeletePool refuses the last system pool, and sends nothing for a pool that is gone or going. AKS drains whatever is left, within its budgets.
 func (p *Provider) DeletePool(ctx context.Context, name string) error {
 	c := p.api.Writing(ctx)
 	path, err := p.poolPath(name)
@@ -92,6 +90,6 @@ func (p *Provider) DeletePool(ctx context.Context, name string) error {
 	if doomed.System && !slices.ContainsFunc(pools, heir) {
 		return arm.Refusal(provider.Invalid, "", "pool %s is the last system pool, so it is not deleted", name)
 	}
-	_, err = c.Send(arm.Request{Method: http.MethodDelete, Path: path, Version: APIVersion, Limit: aksCalls(), Needs: deletePools})
+	_, err = c.Send(arm.Request{Method: http.MethodDelete, Path: path, Version: APIVersion, Needs: deletePools})
 	return err
 }

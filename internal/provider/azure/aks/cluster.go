@@ -30,7 +30,7 @@ type managedCluster struct {
 
 func (p *Provider) readCluster(c *arm.Call) (provider.Cluster, error) {
 	var managed managedCluster
-	if err := c.Get(arm.Request{Path: p.cluster.ID, Version: APIVersion, Limit: clusterReads(), Needs: readCluster}, &managed); err != nil {
+	if err := c.Get(arm.Request{Path: p.cluster.ID, Version: APIVersion, Needs: readCluster}, &managed); err != nil {
 		return provider.Cluster{}, err
 	}
 	in := managed.Properties

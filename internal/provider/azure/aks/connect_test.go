@@ -2,7 +2,6 @@ package aks
 
 import (
 	"encoding/json"
-	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -69,27 +68,16 @@ func TestFindingTheCluster(t *testing.T) {
 	o := w.options
 	o.Cluster = ""
 
-	connect, seen := Connector(o), len(w.Requests())
-	if _, err := connect(ctx, []string{"", "kind://docker/a"}); !errors.Is(err, provider.ErrNoCloud) || connect.Inspect(ctx, nil) != nil || len(w.Requests()) != seen {
-		t.Fatalf("off Azure: %v, after %+v", err, w.Requests()[seen:])
-	}
 	w.Refuse(azuresim.Match{Call: azuresim.GetResourceGroup}, azuresim.Error{Status: 403, Code: "AuthorizationFailed", Message: "no"})
-	if gaps := connect.Inspect(ctx, ids).GapsIn(provider.SourceCluster); len(gaps) != 1 || !strings.Contains(gaps[0].Fix, "--aks-cluster") {
-		t.Errorf("gaps: %+v", gaps)
-	}
-	stray := "azure://" + other.NodeResourceGroupID() + "/providers/Microsoft.Compute/virtualMachines/m"
-	found := providertest.OK(connect(ctx, append([]string{stray}, ids...)))(t)
-	if id := found.(*Provider).cluster.ID; !strings.EqualFold(id, w.cluster.ID()) || providertest.OK(connect(ctx, nil))(t) != found {
-		t.Errorf("found %s, or did not keep it", id)
+	wantClass(t, errOf(Connect(ctx, o, ids)), provider.Forbidden, "--aks-cluster")
+	if id := providertest.OK(Connect(ctx, o, append([]string{"", "kind://docker/a"}, ids...)))(t).cluster.ID; !strings.EqualFold(id, w.cluster.ID()) {
+		t.Errorf("found %s", id)
 	}
 
 	unmanaged := "azure://" + w.cluster.ResourceGroupID() + "/providers/Microsoft.Compute/virtualMachines/m"
 	wantClass(t, errOf(Connect(ctx, o, []string{unmanaged})), provider.NotFound, "no AKS cluster manages")
 	o.Cluster = other.ID()
 	wantClass(t, errOf(Connect(ctx, o, ids)), provider.Invalid, "the same cluster")
-	early := Connector(o)
-	providertest.OK(early(ctx, nil))(t)
-	wantClass(t, errOf(early(ctx, ids)), provider.Invalid, "the same cluster")
 }
 
 func TestInspect(t *testing.T) {

@@ -12,20 +12,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/clienttest"
 	"github.com/nodemolt/nodemolt/internal/provider/providertest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
 func (w *world) keepsContract() {
-	subject := providertest.Subject{
+	subject := clienttest.Subject{
 		Pool: "work", Interval: time.Millisecond, Patience: patience,
-		Connect: func(t *testing.T) provider.Provider { return providertest.OK(Connect(t.Context(), w.options, nil))(t) },
+		Connect: func(t *testing.T) arm.PoolAPI { return providertest.OK(Connect(t.Context(), w.options, nil))(t) },
 	}
-	providertest.Read(w.t, subject)
+	clienttest.Read(w.t, subject)
 	if operations := w.Operations(); len(operations) > 0 {
 		w.t.Fatalf("reading started %+v", operations)
 	}
-	providertest.Write(w.t, subject)
+	clienttest.Write(w.t, subject)
 }
 
 func TestContract(t *testing.T) {
@@ -82,7 +84,7 @@ func TestTheDocumentedRolesAreEnough(t *testing.T) {
 	w.signIn(w.AddIdentity(reader))
 	ids := w.providerIDs()
 	w.options.Cluster = ""
-	if facts := Connector(w.options).Inspect(t.Context(), ids); len(facts.Gaps) > 0 {
+	if facts := providertest.OK(Connect(t.Context(), w.options, ids))(t).Inspect(t.Context(), ids); len(facts.Gaps) > 0 {
 		t.Errorf("the reader has gaps: %+v", facts.Gaps)
 	}
 	wantClass(t, errOf(w.aks.UpdatePool(t.Context(), w.surge())), provider.Forbidden, "Grant "+aksType+"/agentPools/write")

@@ -9,7 +9,7 @@ import (
 )
 
 // upgradeFromSnapshot uses a header that the Azure CLI sends, and the API's specification leaves out.
-func (p *Provider) upgradeFromSnapshot(c *arm.Call, pool storedPool, upgrade provider.Upgrade) (provider.Operation, error) {
+func (p *Provider) upgradeFromSnapshot(c *arm.Call, pool storedPool, upgrade arm.Upgrade) (provider.Operation, error) {
 	snapshot, err := p.readSnapshot(c, upgrade.Snapshot)
 	if err != nil {
 		return "", err
@@ -19,7 +19,7 @@ func (p *Provider) upgradeFromSnapshot(c *arm.Call, pool storedPool, upgrade pro
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPost, Path: pool.path + "/upgradeNodeImageVersion", Version: APIVersion,
-		Header: map[string]string{"AKSSnapshotId": snapshot.ID}, Limit: aksCalls(), Needs: upgradePools,
+		Header: map[string]string{"AKSSnapshotId": snapshot.ID}, Needs: upgradePools,
 	})
 	if err != nil {
 		return "", err
@@ -28,7 +28,7 @@ func (p *Provider) upgradeFromSnapshot(c *arm.Call, pool storedPool, upgrade pro
 }
 
 // rollBack never changes the pool's Kubernetes version, although AKS's rollback could.
-func (p *Provider) rollBack(c *arm.Call, pool storedPool, upgrade provider.Upgrade) (provider.Operation, error) {
+func (p *Provider) rollBack(c *arm.Call, pool storedPool, upgrade arm.Upgrade) (provider.Operation, error) {
 	offer, err := p.readOffer(c, pool.Name)
 	if err != nil {
 		return "", err
@@ -37,14 +37,14 @@ func (p *Provider) rollBack(c *arm.Call, pool storedPool, upgrade provider.Upgra
 	if previous == nil || !image.SameBuild(previous.Image, upgrade.Image) || previous.KubernetesVersion != pool.KubernetesVersion {
 		return "", arm.Refusal(provider.ImageMoved, "", "AKS no longer offers to roll pool %s back to %s", pool.Name, upgrade.Image)
 	}
-	body, err := pool.edited(provider.Change{}, false)
+	body, err := pool.edited(arm.Change{}, false)
 	if err != nil {
 		return "", err
 	}
 	child(body, "properties")["nodeImageVersion"] = previous.Image
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPut, Path: pool.path, Version: APIVersion, IfMatch: pool.Version, Body: body,
-		Limit: poolPuts(pool.path), Needs: writePools,
+		Needs: writePools,
 	})
 	if err != nil {
 		return "", err

@@ -12,7 +12,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 )
 
-// Inspect implements [provider.Inspector].
+// Inspect implements [arm.PoolAPI].
 func (p *Provider) Inspect(ctx context.Context, providerIDs []string) *provider.Facts {
 	c, facts := p.api.Reading(ctx), &provider.Facts{}
 	var err error
@@ -46,7 +46,7 @@ func (p *Provider) inspectScaleSets(c *arm.Call, facts *provider.Facts, provider
 				}
 			}
 		}
-		if err := c.Get(arm.Request{Path: id, Version: arm.ComputeVersion, Limit: arm.ScaleSetReads(id), Needs: readScaleSets}, &set); err != nil {
+		if err := c.Get(arm.Request{Path: id, Version: arm.ComputeVersion, Needs: readScaleSets}, &set); err != nil {
 			gaps = append(gaps, arm.GapIn(provider.SourceScaleSets, id, err)...)
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 )
 
-// Machines implements [provider.Provider].
+// Machines implements [arm.PoolAPI].
 func (p *Provider) Machines(ctx context.Context, pool string) ([]provider.Machine, error) {
 	return p.readMachines(p.api.Reading(ctx), pool)
 }
@@ -24,7 +24,7 @@ func (p *Provider) readMachines(c *arm.Call, pool string) ([]provider.Machine, e
 		Name       string
 		Properties struct{ ResourceID string }
 	}
-	listed, err := arm.List[machine](c, arm.Request{Path: path + "/machines", Version: APIVersion, Limit: aksCalls(), Needs: readMachines})
+	listed, err := arm.List[machine](c, arm.Request{Path: path + "/machines", Version: APIVersion, Needs: readMachines})
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (p *Provider) readMachines(c *arm.Call, pool string) ([]provider.Machine, e
 	return slices.Compact(machines), nil
 }
 
-// DeleteMachines implements [provider.MachineDeleter].
+// DeleteMachines implements [arm.PoolAPI].
 func (p *Provider) DeleteMachines(ctx context.Context, name string, ids []string) (provider.Operation, error) {
 	if len(ids) == 0 {
 		return "", nil
@@ -69,7 +69,7 @@ func (p *Provider) DeleteMachines(ctx context.Context, name string, ids []string
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPost, Path: pool.path + "/deleteMachines", Version: APIVersion,
-		Body: map[string]any{"machineNames": names}, Limit: aksCalls(), Needs: deleteMachines,
+		Body: map[string]any{"machineNames": names}, Needs: deleteMachines,
 	})
 	if err != nil {
 		return "", err
@@ -77,7 +77,7 @@ func (p *Provider) DeleteMachines(ctx context.Context, name string, ids []string
 	return p.tracker().Track(got, pool.Name, false), nil
 }
 
-// RestartMachine implements [provider.Restarter]. A node can write its own provider ID, so the
+// RestartMachine implements [arm.PoolAPI]. A node can write its own provider ID, so the
 // machine must lie in this cluster's node resource group.
 func (p *Provider) RestartMachine(ctx context.Context, id string) (provider.Operation, error) {
 	machine, ok := arm.ParseMachine(id)
@@ -89,7 +89,7 @@ func (p *Provider) RestartMachine(ctx context.Context, id string) (provider.Oper
 		needs = restartMachine
 	}
 	got, err := p.api.Writing(ctx).Send(arm.Request{
-		Method: http.MethodPost, Path: machine.ID + "/restart", Version: arm.ComputeVersion, Limit: arm.MachineRestarts(machine.ID), Needs: needs,
+		Method: http.MethodPost, Path: machine.ID + "/restart", Version: arm.ComputeVersion, Needs: needs,
 	})
 	if err != nil {
 		return "", err

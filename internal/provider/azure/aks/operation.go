@@ -14,7 +14,7 @@ func (p *Provider) tracker() arm.Tracker {
 	}}
 }
 
-// Poll implements [provider.Provider].
+// Poll implements [arm.PoolAPI].
 func (p *Provider) Poll(ctx context.Context, token provider.Operation) (provider.Progress, error) {
 	return p.tracker().Poll(ctx, token)
 }

@@ -114,13 +114,13 @@ func (a agentPool) readProfile(pool *provider.Pool) {
 	}
 }
 
-// Pools implements [provider.Provider].
+// Pools implements [arm.PoolAPI].
 func (p *Provider) Pools(ctx context.Context) ([]provider.Pool, error) {
 	return p.readPools(p.api.Reading(ctx))
 }
 
 func (p *Provider) readPools(c *arm.Call) ([]provider.Pool, error) {
-	listed, err := arm.List[agentPool](c, arm.Request{Path: p.cluster.ID + "/agentPools", Version: APIVersion, Limit: aksCalls(), Needs: readPools})
+	listed, err := arm.List[agentPool](c, arm.Request{Path: p.cluster.ID + "/agentPools", Version: APIVersion, Needs: readPools})
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (p *Provider) readPools(c *arm.Call) ([]provider.Pool, error) {
 	return pools, nil
 }
 
-// Pool implements [provider.Provider].
+// Pool implements [arm.PoolAPI].
 func (p *Provider) Pool(ctx context.Context, name string) (provider.Pool, error) {
 	read, err := p.readPool(p.api.Reading(ctx), name)
 	return read.Pool, err
@@ -151,7 +151,7 @@ func (p *Provider) readPool(c *arm.Call, name string) (storedPool, error) {
 	if err != nil {
 		return storedPool{}, err
 	}
-	got, err := c.Send(arm.Request{Path: path, Version: APIVersion, Limit: aksCalls(), Needs: readPools})
+	got, err := c.Send(arm.Request{Path: path, Version: APIVersion, Needs: readPools})
 	if err != nil {
 		return storedPool{}, err
 	}

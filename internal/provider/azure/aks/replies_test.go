@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 	"github.com/nodemolt/nodemolt/internal/provider/providertest"
 )
 
@@ -95,7 +96,7 @@ func TestPoll(t *testing.T) {
 }
 
 // putBodies serves one pool, whatever is PUT, and returns what each update sends.
-func putBodies(t *testing.T, properties string, changes ...provider.Change) (bodies []string) {
+func putBodies(t *testing.T, properties string, changes ...arm.Change) (bodies []string) {
 	sent := make(chan string, 1)
 	p, _ := scripted(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut {
@@ -108,14 +109,14 @@ func putBodies(t *testing.T, properties string, changes ...provider.Change) (bod
 		answer(w, 200, `{"value":[],"name":"work","properties":{"provisioningState":"Succeeded","eTag":"v","nodeImageVersion":"i",`+properties+`}}`)
 	})
 	for _, change := range changes {
-		providertest.OK(p.UpdatePool(t.Context(), provider.Update{Pool: "work", Version: "v", Change: change}))(t)
+		providertest.OK(p.UpdatePool(t.Context(), arm.Update{Pool: "work", Version: "v", Change: change}))(t)
 		bodies = append(bodies, <-sent)
 	}
 	return bodies
 }
 
 func TestPutBodies(t *testing.T) {
-	unset, grow := provider.Change{Upgrade: &provider.UpgradeSettings{}}, provider.Change{Size: new(5)}
+	unset, grow := arm.Change{Upgrade: &provider.UpgradeSettings{}}, arm.Change{Size: new(5)}
 	const profile = `"virtualMachinesProfile":{"scale":{"manual":[{"count":%d,"size":"D4"}]}}`
 	for _, c := range [][2][]string{
 		{putBodies(t, `"count":3,"later":{"n":12345678901234567890,"x":[null,-1.50]}`, grow), {`"count":5,"later":{"n":12345678901234567890,"x":[null,-1.50]}`}},
@@ -143,6 +144,6 @@ func TestPoolsThatCannotBeResized(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"properties":{`+properties+`}}`), &a); err != nil || a.pool().Size != size {
 			t.Errorf("%s: %+v, %v", properties, a.pool(), err)
 		}
-		wantClass(t, checkChange(a.pool(), provider.Change{Size: new(9)}), provider.Invalid, "cannot be resized")
+		wantClass(t, checkChange(a.pool(), arm.Change{Size: new(9)}), provider.Invalid, "cannot be resized")
 	}
 }

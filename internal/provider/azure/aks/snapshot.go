@@ -29,8 +29,6 @@ const (
 
 var snapshotPattern = regexp.MustCompile(arm.GroupPrefix + `Microsoft\.ContainerService/snapshots/` + arm.Segment + `$`)
 
-var _ provider.ImageKeeper = (*Provider)(nil)
-
 type poolSnapshot struct {
 	ID         string
 	Tags       map[string]string
@@ -60,12 +58,12 @@ func snapshotPath(id string) (string, error) {
 	return snapshot.ID, nil
 }
 
-// Cluster implements [provider.ImageKeeper].
+// Cluster reads the cluster's own settings.
 func (p *Provider) Cluster(ctx context.Context) (provider.Cluster, error) {
 	return p.readCluster(p.api.Reading(ctx))
 }
 
-// ImageOffer implements [provider.ImageKeeper].
+// ImageOffer returns the images that AKS itself can move a pool to.
 func (p *Provider) ImageOffer(ctx context.Context, pool string) (provider.ImageOffer, error) {
 	return p.readOffer(p.api.Reading(ctx), pool)
 }
@@ -84,7 +82,7 @@ func (p *Provider) readOffer(c *arm.Call, pool string) (provider.ImageOffer, err
 			}
 		}
 	}
-	if err := c.Get(arm.Request{Path: path + "/upgradeProfiles/default", Version: APIVersion, Limit: aksCalls(), Needs: readLatest}, &profile); err != nil {
+	if err := c.Get(arm.Request{Path: path + "/upgradeProfiles/default", Version: APIVersion, Needs: readLatest}, &profile); err != nil {
 		return provider.ImageOffer{}, err
 	}
 	offer := provider.ImageOffer{Latest: profile.Properties.LatestNodeImageVersion}
@@ -97,9 +95,9 @@ func (p *Provider) readOffer(c *arm.Call, pool string) (provider.ImageOffer, err
 	return offer, nil
 }
 
-// Snapshots implements [provider.ImageKeeper].
+// Snapshots lists the pool snapshots that lie beside the cluster, whoever took them.
 func (p *Provider) Snapshots(ctx context.Context) ([]provider.Snapshot, error) {
-	listed, err := arm.List[poolSnapshot](p.api.Reading(ctx), arm.Request{Path: p.snapshotsPath(), Version: APIVersion, Limit: aksCalls(), Needs: readSnapshots})
+	listed, err := arm.List[poolSnapshot](p.api.Reading(ctx), arm.Request{Path: p.snapshotsPath(), Version: APIVersion, Needs: readSnapshots})
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +111,7 @@ func (p *Provider) Snapshots(ctx context.Context) ([]provider.Snapshot, error) {
 	return snapshots, nil
 }
 
-// Snapshot implements [provider.ImageKeeper].
+// Snapshot reads one, wherever it lies.
 func (p *Provider) Snapshot(ctx context.Context, id string) (provider.Snapshot, error) {
 	return p.readSnapshot(p.api.Reading(ctx), id)
 }
@@ -124,14 +122,14 @@ func (p *Provider) readSnapshot(c *arm.Call, id string) (provider.Snapshot, erro
 		return provider.Snapshot{}, err
 	}
 	var found poolSnapshot
-	if err := c.Get(arm.Request{Path: path, Version: APIVersion, Limit: aksCalls(), Needs: readSnapshots}, &found); err != nil {
+	if err := c.Get(arm.Request{Path: path, Version: APIVersion, Needs: readSnapshots}, &found); err != nil {
 		return provider.Snapshot{}, err
 	}
 	found.ID = path
 	return p.snapshotOf(found), nil
 }
 
-// TakeSnapshot implements [provider.ImageKeeper]. It is background work, so it leaves the share of
+// TakeSnapshot records the image of a pool at rest, once for each version of the pool. It is background work, so it leaves the share of
 // the rate limit that is kept for writes to rollouts.
 func (p *Provider) TakeSnapshot(ctx context.Context, pool provider.Pool) (provider.Snapshot, error) {
 	source, err := p.poolPath(pool.Name)
@@ -145,7 +143,7 @@ func (p *Provider) TakeSnapshot(ctx context.Context, pool provider.Pool) (provid
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPut, Path: p.snapshotsPath() + "/nodemolt-" + strings.ToLower(pool.Name) + "-" + digest(source, pool.Image, pool.Version),
-		Version: APIVersion, Limit: aksCalls(), Needs: writeSnapshots,
+		Version: APIVersion, Needs: writeSnapshots,
 		Body: map[string]any{
 			"location": cluster.Location, "tags": map[string]string{clusterTag: digest(p.cluster.ID)},
 			"properties": map[string]any{"snapshotType": "NodePool", "creationData": map[string]string{"sourceResourceId": source}},
@@ -159,7 +157,7 @@ func (p *Provider) TakeSnapshot(ctx context.Context, pool provider.Pool) (provid
 	return p.snapshotOf(taken), err
 }
 
-// DeleteSnapshot implements [provider.ImageKeeper].
+// DeleteSnapshot refuses one that nodemolt did not take. A repeat is safe.
 func (p *Provider) DeleteSnapshot(ctx context.Context, id string) error {
 	c := p.api.Reading(ctx)
 	snapshot, err := p.readSnapshot(c, id)
@@ -171,6 +169,6 @@ func (p *Provider) DeleteSnapshot(ctx context.Context, id string) error {
 	case !snapshot.Own:
 		return arm.Refusal(provider.Invalid, "", "nodemolt did not take the snapshot %s for this cluster, so it does not delete it", id)
 	}
-	_, err = c.Send(arm.Request{Method: http.MethodDelete, Path: snapshot.ID, Version: APIVersion, Limit: aksCalls(), Needs: deleteSnapshots})
+	_, err = c.Send(arm.Request{Method: http.MethodDelete, Path: snapshot.ID, Version: APIVersion, Needs: deleteSnapshots})
 	return err
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
 )
 
-// UpdatePool implements [provider.PoolUpdater].
-func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (provider.Operation, error) {
+// UpdatePool implements [arm.PoolAPI].
+func (p *Provider) UpdatePool(ctx context.Context, update arm.Update) (provider.Operation, error) {
 	c, change := p.api.Writing(ctx), update.Change
 	pool, err := p.readPool(c, update.Pool)
 	if err != nil {
@@ -46,7 +46,7 @@ func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (prov
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPut, Path: pool.path, Version: APIVersion, IfMatch: pool.Version, Body: body,
-		Limit: poolPuts(pool.path), Needs: writePools,
+		Needs: writePools,
 	})
 	if err != nil {
 		return "", err
@@ -58,7 +58,7 @@ func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (prov
 	return p.tracker().Track(got, pool.Name, false), nil
 }
 
-func checkChange(pool provider.Pool, change provider.Change) error {
+func checkChange(pool provider.Pool, change arm.Change) error {
 	size, bounds := change.Size, change.Bounds
 	switch {
 	case change.Image != "" || change.Policy != nil:
@@ -91,7 +91,7 @@ func (p *Provider) checkNothingIsRemoved(c *arm.Call, pool string, size int) err
 }
 
 // edited returns the body of a PUT: the pool as Azure sent it, with the change.
-func (s storedPool) edited(change provider.Change, spellDefaults bool) (map[string]any, error) {
+func (s storedPool) edited(change arm.Change, spellDefaults bool) (map[string]any, error) {
 	var stored struct{ Properties map[string]any }
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(s.reply.Body, []byte("\ufeff"))))
 	decoder.UseNumber()

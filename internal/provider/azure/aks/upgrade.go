@@ -11,7 +11,7 @@ import (
 
 const stateCanceling provider.State = "Canceling"
 
-// LatestImage implements [provider.ImageUpgrader].
+// LatestImage returns the image that an upgrade of the pool would install now.
 func (p *Provider) LatestImage(ctx context.Context, pool string) (string, error) {
 	return p.readLatest(p.api.Reading(ctx), pool)
 }
@@ -24,8 +24,9 @@ func (p *Provider) readLatest(c *arm.Call, pool string) (string, error) {
 	return offer.Latest, err
 }
 
-// UpgradeImage implements [provider.ImageUpgrader].
-func (p *Provider) UpgradeImage(ctx context.Context, upgrade provider.Upgrade) (provider.Operation, error) {
+// UpgradeImage starts AKS's own upgrade, or resumes one. It answers Stale if the pool has left upgrade.Version, and
+// ImageMoved if the latest image is another. Both are checked just before the write, so verify the nodes' image.
+func (p *Provider) UpgradeImage(ctx context.Context, upgrade arm.Upgrade) (provider.Operation, error) {
 	if upgrade.Image == "" {
 		return "", arm.Refusal(provider.Invalid, "", "an upgrade of pool %s must name its image", upgrade.Pool)
 	}
@@ -55,14 +56,14 @@ func (p *Provider) UpgradeImage(ctx context.Context, upgrade provider.Upgrade) (
 	if !image.SameBuild(latest, upgrade.Image) {
 		return "", arm.Refusal(provider.ImageMoved, "", "the latest image of pool %s is now %s, not %s", pool.Name, latest, upgrade.Image)
 	}
-	got, err := c.Send(arm.Request{Method: http.MethodPost, Path: pool.path + "/upgradeNodeImageVersion", Version: APIVersion, Limit: aksCalls(), Needs: upgradePools})
+	got, err := c.Send(arm.Request{Method: http.MethodPost, Path: pool.path + "/upgradeNodeImageVersion", Version: APIVersion, Needs: upgradePools})
 	if err != nil {
 		return "", err
 	}
 	return p.tracker().Track(got, pool.Name, false), nil
 }
 
-// AbortUpgrade implements [provider.ImageUpgrader].
+// AbortUpgrade stops a running upgrade and undoes nothing. With none running it sends nothing.
 func (p *Provider) AbortUpgrade(ctx context.Context, name string) (provider.Operation, error) {
 	c := p.api.Writing(ctx)
 	pool, err := p.readPool(c, name)
@@ -75,7 +76,7 @@ func (p *Provider) AbortUpgrade(ctx context.Context, name string) (provider.Oper
 	if !pool.State.Upgrading() {
 		return "", nil
 	}
-	got, err := c.Send(arm.Request{Method: http.MethodPost, Path: pool.path + "/abort", Version: APIVersion, Limit: aksCalls(), Needs: abortUpgrades})
+	got, err := c.Send(arm.Request{Method: http.MethodPost, Path: pool.path + "/abort", Version: APIVersion, Needs: abortUpgrades})
 	if got.Status == http.StatusConflict && provider.ClassOf(err) == provider.Busy {
 		// Azure answers so when the upgrade ended first. If it still runs, the abort was refused.
 		if now, readErr := p.readPool(c, name); readErr == nil && !now.State.Upgrading() {

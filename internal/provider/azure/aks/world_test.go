@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/clienttest"
 	"github.com/nodemolt/nodemolt/internal/provider/providertest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
@@ -88,13 +89,13 @@ func (w *world) providerIDs() (ids []string) {
 	return ids
 }
 
-func (w *world) surge() provider.Update {
+func (w *world) surge() arm.Update {
 	pool := w.read()
-	return provider.Update{Pool: "work", Version: pool.Version, Change: pool.GrowTo(pool.Size + 1)}
+	return arm.Update{Pool: "work", Version: pool.Version, Change: clienttest.GrowTo(pool, pool.Size+1)}
 }
 
-func (w *world) upgrade() provider.Upgrade {
-	return provider.Upgrade{Pool: "work", Version: w.read().Version, Image: newImage}
+func (w *world) upgrade() arm.Upgrade {
+	return arm.Upgrade{Pool: "work", Version: w.read().Version, Image: newImage}
 }
 
 func (w *world) wait(op provider.Operation) provider.Progress {
@@ -141,3 +142,13 @@ const (
 	envTokenFile   = "AZURE_FEDERATED_TOKEN_FILE"
 	envAuthority   = "AZURE_AUTHORITY_HOST"
 )
+
+type Options = arm.Options
+
+func Connect(ctx context.Context, options Options, providerIDs []string) (*Provider, error) {
+	api, err := arm.NewClient(options)
+	if err != nil {
+		return nil, err
+	}
+	return New(ctx, api, options.Cluster, providerIDs)
+}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
+	"github.com/nodemolt/nodemolt/internal/provider/azure/clienttest"
 	"github.com/nodemolt/nodemolt/internal/provider/providertest"
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
@@ -140,7 +143,7 @@ func TestAnAbortedUpgradeResumesOnlyWithConsent(t *testing.T) {
 		if puts := w.Requests(azuresim.PutPool); len(puts) > 0 {
 			t.Fatalf("sent %+v", puts)
 		}
-		w.wait(providertest.OK(w.aks.UpdatePool(ctx, provider.Update{Pool: "work", Version: w.read().Version, Resume: true}))(t))
+		w.wait(providertest.OK(w.aks.UpdatePool(ctx, arm.Update{Pool: "work", Version: w.read().Version, Resume: true}))(t))
 		if pool := w.read(); pool.Unfinished || pool.Image != newImage {
 			t.Errorf("resumed to %+v", pool)
 		}
@@ -163,17 +166,17 @@ func TestAnOperationOutOfReachIsReadOffItsPool(t *testing.T) {
 func TestChangesThatCannotWorkAreNotSent(t *testing.T) {
 	w := smallWorld(t)
 	providertest.OK(w.cluster.AddPool(t.Context(), azuresim.PoolSpec{Name: "auto", Count: 1, MinCount: 1, MaxCount: 3}))(t)
-	for text, update := range map[string]provider.Update{
-		"AKS would choose":  {Pool: "work", Change: provider.Change{Size: new(2)}},
-		"0 to 1000":         {Pool: "work", Change: provider.Change{Size: new(1001)}},
-		"has no autoscaler": {Pool: "work", Change: provider.Change{Bounds: &provider.Bounds{Min: 1, Max: 5}}},
-		"change its bounds": {Pool: "auto", Change: provider.Change{Size: new(2)}},
-		"bounds 3 to 2":     {Pool: "auto", Change: provider.Change{Bounds: &provider.Bounds{Min: 3, Max: 2}}},
+	for text, update := range map[string]arm.Update{
+		"AKS would choose":  {Pool: "work", Change: arm.Change{Size: new(2)}},
+		"0 to 1000":         {Pool: "work", Change: arm.Change{Size: new(1001)}},
+		"has no autoscaler": {Pool: "work", Change: arm.Change{Bounds: &provider.Bounds{Min: 1, Max: 5}}},
+		"change its bounds": {Pool: "auto", Change: arm.Change{Size: new(2)}},
+		"bounds 3 to 2":     {Pool: "auto", Change: arm.Change{Bounds: &provider.Bounds{Min: 3, Max: 2}}},
 	} {
 		update.Version = providertest.OK(w.aks.Pool(t.Context(), update.Pool))(t).Version
 		wantClass(t, errOf(w.aks.UpdatePool(t.Context(), update)), provider.Invalid, text)
 	}
-	wantClass(t, errOf(w.aks.UpdatePool(t.Context(), provider.Update{Pool: "work"})), provider.Invalid, "ETag")
+	wantClass(t, errOf(w.aks.UpdatePool(t.Context(), arm.Update{Pool: "work"})), provider.Invalid, "ETag")
 	wantClass(t, errOf(w.aks.Pool(t.Context(), "../work")), provider.NotFound, "12 letters")
 	own := w.providerIDs()[0]
 	for _, id := range []string{strings.Replace(own, "/mc_", "/other_", 1), own + "/../1", own + "?x=", "aws:///i-1", ""} {
@@ -186,7 +189,8 @@ func TestChangesThatCannotWorkAreNotSent(t *testing.T) {
 
 // An impatient caller, which never waits unless it is told to, replaces 100 nodes two at a time.
 // That is 50 PUTs against a burst of 20, and some 1,000 other calls against a burst of 60.
-func TestAHundredNodesAreReplacedWithNo429(t *testing.T) {
+// The limiter sees to the calls. Only the PUTs may be told to wait.
+func TestAHundredNodesAreReplacedWithinTheLimitOnCalls(t *testing.T) {
 	start := time.Now()
 	w := newWorld(t, azuresim.Options{Now: func() time.Time { return start }}, azuresim.ClusterSpec{}, azuresim.PoolSpec{Count: 100})
 	w.aks.api.UseClock(w.Now)
@@ -194,7 +198,7 @@ func TestAHundredNodesAreReplacedWithNo429(t *testing.T) {
 	patiently := func(call func() error) {
 		t.Helper()
 		for err := call(); err != nil; err = call() {
-			wantClass(t, err, provider.Throttled, "waiting to stay within")
+			wantClass(t, err, provider.Throttled, "")
 			w.Advance(provider.AsError(err).RetryAfter)
 			waits++
 		}
@@ -217,11 +221,12 @@ func TestAHundredNodesAreReplacedWithNo429(t *testing.T) {
 			patiently(func() (err error) { pool, err = w.aks.Pool(ctx, "work"); return err })
 		}
 		finish(func() (provider.Operation, error) {
-			return w.aks.UpdatePool(ctx, provider.Update{Pool: "work", Version: pool.Version, Change: pool.GrowTo(102)})
+			return w.aks.UpdatePool(ctx, arm.Update{Pool: "work", Version: pool.Version, Change: clienttest.GrowTo(pool, 102)})
 		})
 		finish(func() (provider.Operation, error) { return w.aks.DeleteMachines(ctx, "work", old[i:i+2]) })
 	}
-	if throttled := w.Throttled(); len(throttled) > 0 || waits == 0 || len(w.Operations(azuresim.PutPool, azuresim.DeleteMachines)) != 100 {
+	throttled := slices.DeleteFunc(w.Throttled(), func(r azuresim.Request) bool { return r.Call == azuresim.PutPool })
+	if len(throttled) > 0 || waits == 0 || len(w.Operations(azuresim.PutPool, azuresim.DeleteMachines)) != 100 {
 		t.Errorf("%d requests got 429, after %d waits", len(throttled), waits)
 	}
 	t.Logf("%d requests in %s of simulated time", len(w.Requests()), w.Now().Sub(start).Round(time.Second))
@@ -236,7 +241,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		t.Errorf("got %+v", err)
 	}
 	w.Advance(20 * time.Minute)
-	wantClass(t, errOf(w.aks.Pools(t.Context())), provider.Throttled, "AKS calls")
+	wantClass(t, errOf(w.aks.Pools(t.Context())), provider.Throttled, "waiting to stay within")
 	w.Advance(10 * time.Minute)
 	if w.read(); len(w.Requests(azuresim.GetPool, azuresim.ListPools)) != 2 {
 		t.Errorf("sent %+v", w.Requests(azuresim.GetPool, azuresim.ListPools))

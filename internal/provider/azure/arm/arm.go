@@ -1,9 +1,8 @@
-// Package arm is what the providers share of Azure Resource Manager: credentials, requests, rate
-// budgets, errors, operations, and the facts that belong to the subscription.
+// Package arm is what AKS and scale sets share of Azure Resource Manager: credentials, requests, the rate
+// limiter, errors, operations, and the facts that belong to the subscription.
 //
-// It uses the official SDK's pipeline and credentials but not its generated clients. Their models
-// drop the fields that they do not know, which a PUT would then erase, and their pollers and
-// pagers send the token to any host that a reply names.
+// It uses the SDK's pipeline, pager and poller, but not its generated clients. Their models drop the fields
+// that they do not know, which a PUT would then erase, and they send the token to any host that a reply names.
 package arm
 
 import (

@@ -27,16 +27,13 @@ import (
 const (
 	// The largest reply, a region's machine sizes, has a few megabytes.
 	maxReplyBytes = 64 << 20
-	maxPages      = 1000
 	maxRetryAfter = time.Hour
-	// defaultWait stands in for a missing Retry-After.
-	defaultWait = 10 * time.Second
 )
 
 // Client sends requests to Resource Manager and Microsoft Graph.
 type Client struct {
 	manager, graph service
-	budget         *budget
+	limiter        *limiter
 	observer       Observer
 }
 
@@ -61,7 +58,7 @@ func NewClient(o Options) (*Client, error) {
 		return nil, err
 	}
 	credential := func() (azcore.TokenCredential, error) { return o.credential(hosts.login, transport) }
-	c := &Client{budget: newBudget(time.Now, o.Speedup)}
+	c := &Client{limiter: newLimiter(time.Now, o.Speedup)}
 	if c.manager, err = newService(hosts.manager, hosts.audience, credential, transport); err == nil && hosts.graph != nil {
 		c.graph, err = newService(hosts.graph, hosts.graph.String(), credential, transport)
 	}
@@ -82,11 +79,23 @@ func newService(endpoint *url.URL, audience string, newCredential func() (azcore
 		}
 		bearer := runtime.NewBearerTokenPolicy(credential, []string{audience + "/.default"}, nil)
 		s.pipeline.Store(new(runtime.NewPipeline("nodemolt", "v1",
-			runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}},
+			runtime.PipelineOptions{PerRetry: []policy.Policy{bearer, guardWrites{}}},
 			&policy.ClientOptions{Transport: watchedTransport{transport}, Retry: policy.RetryOptions{MaxRetries: -1}})))
 		return nil
 	}
 	return s, s.signIn()
+}
+
+// guardWrites comes after the sign-in, which may take long too.
+type guardWrites struct{}
+
+func (guardWrites) Do(req *policy.Request) (*http.Response, error) {
+	if raw := req.Raw(); raw.Method != http.MethodGet {
+		if err := provider.Guard(raw.Context()); err != nil {
+			return nil, provider.AsError(err)
+		}
+	}
+	return req.Next()
 }
 
 // watchedTransport bounds replies, and marks the failures that came before any connection.
@@ -123,8 +132,6 @@ type Request struct {
 	IfMatch string
 	Header  map[string]string
 	Body    any
-	// Limit is the service's own bucket, if it documents one.
-	Limit Limit
 	// Needs is what to grant if the request is forbidden.
 	Needs Permission
 }
@@ -143,19 +150,12 @@ func (r Request) target() string {
 	return (&url.URL{Path: r.Path, RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}).RequestURI()
 }
 
-// limits lists the buckets that the request draws on, the narrowest first.
-func (r Request) limits() []Limit {
-	var limits []Limit
-	if r.Limit != (Limit{}) {
-		limits = append(limits, r.Limit)
+// scope is what a Retry-After to the request applies to. Azure limits the writes to each resource on their own.
+func (r Request) scope() string {
+	if r.writes() || r.Graph {
+		return r.Method + " " + r.target()
 	}
-	switch {
-	case r.Graph:
-		return limits
-	case r.writes():
-		return append(limits, managerWrites())
-	}
-	return append(limits, managerReads())
+	return http.MethodGet
 }
 
 // Reply is what Azure answered.
@@ -168,36 +168,35 @@ type Reply struct {
 // Call is the requests that one method of the provider makes, in turn.
 type Call struct {
 	*Client
-	ctx     context.Context
-	reserve float64
-	begun   map[Limit]bool
+	ctx context.Context
+	// paced is false for the few reads that Azure limits apart from pools, such as those of quotas.
+	paced, begun bool
+	// leave is how many of the limiter's tokens must remain when the call begins.
+	leave float64
 }
 
-// Reading begins a call that only reads, and leaves a larger share of each budget than Writing.
+// Reading begins a call that only reads.
 func (c *Client) Reading(ctx context.Context) *Call {
-	return &Call{c, ctx, readReserve, map[Limit]bool{}}
+	return &Call{Client: c, ctx: ctx, paced: true, leave: keptForWrites}
 }
 
 // Writing begins a call that may write.
-func (c *Client) Writing(ctx context.Context) *Call {
-	return &Call{c, ctx, writeReserve, map[Limit]bool{}}
-}
+func (c *Client) Writing(ctx context.Context) *Call { return &Call{Client: c, ctx: ctx, paced: true} }
 
-func (c *Call) spend(limits []Limit) error {
-	draws := make([]draw, len(limits))
-	for i, l := range limits {
-		draws[i] = draw{l, c.reserve}
-		if c.begun[l] {
-			draws[i].reserve = borrow
-		}
+// admit refuses a request that would come too soon.
+func (c *Call) admit(r Request) error {
+	wait := c.limiter.untilOpen(r.scope())
+	if c.paced && !c.begun {
+		wait = max(wait, c.limiter.untilFree(c.leave))
 	}
-	if wait, short := c.budget.take(draws...); wait > 0 {
-		err := Refusal(provider.Throttled, "", "waiting to stay within Azure's rate limit on %s", short.Name)
+	if wait > 0 {
+		c.observer.PutOff()
+		err := Refusal(provider.Throttled, "", "waiting to stay within Azure's rate limits")
 		err.RetryAfter = wait
 		return err
 	}
-	for _, l := range limits {
-		c.begun[l] = true
+	if c.begun = true; c.paced {
+		c.limiter.take()
 	}
 	return nil
 }
@@ -215,18 +214,23 @@ func (c *Call) Send(r Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, Refusal(provider.Invalid, "", "cannot make a request to Azure: %v", err)
 	}
-	limits := r.limits()
-	if err := c.spend(limits); err != nil {
-		c.observer.PutOff()
+	if err := c.admit(r); err != nil {
 		return Reply{}, err
 	}
 	resp, err := to.pipeline.Load().Do(req)
+	if err == nil {
+		defer func() { _ = resp.Body.Close() }()
+	}
+	return c.receive(to, r, resp, err)
+}
+
+// receive reads Azure's answer, and classifies any failure.
+func (c *Call) receive(from service, r Request, resp *http.Response, err error) (Reply, error) {
 	if err != nil {
 		c.observer.Answered(r.Method, 0)
 		return Reply{}, c.unanswered(r, err)
 	}
 	c.observer.Answered(r.Method, resp.StatusCode)
-	defer func() { _ = resp.Body.Close() }()
 	got := Reply{Status: resp.StatusCode, Header: resp.Header}
 	if got.Body, err = runtime.Payload(resp); err != nil {
 		return Reply{}, c.unanswered(r, err)
@@ -236,13 +240,11 @@ func (c *Call) Send(r Request) (Reply, error) {
 	}
 
 	failure := Classify(got.Status, got.Body)
-	failure.RetryAfter = retryAfter(got.Header, c.budget.now())
+	failure.RetryAfter = retryAfter(got.Header, c.limiter.now())
 	switch {
 	case failure.Class == provider.Throttled:
-		failure.RetryAfter = cmp.Or(failure.RetryAfter, c.budget.scaled(defaultWait))
-		if len(limits) > 0 {
-			c.budget.hold(limits[0], failure.RetryAfter)
-		}
+		failure.RetryAfter = cmp.Or(failure.RetryAfter, c.limiter.defaultWait())
+		c.limiter.close(r.scope(), failure.RetryAfter)
 	case failure.Class == provider.Unavailable && r.writes():
 		failure.Class = provider.OutcomeUnknown
 	case failure.Class == provider.Forbidden:
@@ -250,7 +252,7 @@ func (c *Call) Send(r Request) (Reply, error) {
 	case failure.Class == provider.Unauthenticated:
 		failure.Fix = "Check that the credential belongs to the subscription's tenant and to this --azure-cloud."
 		// A credential would offer the refused token again until its stated expiry, hours away.
-		if err := to.signIn(); err != nil {
+		if err := from.signIn(); err != nil {
 			return got, err
 		}
 	}
@@ -314,39 +316,6 @@ func (r Reply) Decode(into any) error {
 	return nil
 }
 
-// List returns every page of a list, or fails.
-func List[T any](c *Call, r Request) ([]T, error) {
-	var all []T
-	seen := map[string]bool{}
-	for range maxPages {
-		var page struct {
-			Value    json.RawMessage
-			NextLink string
-		}
-		if err := c.Get(r, &page); err != nil {
-			return nil, err
-		}
-		// A reply with no list must not pass for an empty one.
-		var items []T
-		if err := (Reply{Body: page.Value}).Decode(&items); err != nil {
-			return nil, err
-		}
-		all = append(all, items...)
-		if page.NextLink == "" {
-			return all, nil
-		}
-		var local bool
-		if r.Link, local = localPart(c.manager.endpoint, page.NextLink); !local {
-			return nil, Refusal(provider.Failed, "", "the next page of %s is not on %s, so it was not fetched", r.Path, c.manager.endpoint)
-		}
-		if seen[r.Link] {
-			break
-		}
-		seen[r.Link] = true
-	}
-	return nil, Refusal(provider.Failed, "", "the pages of %s repeat, or are more than %d", r.Path, maxPages)
-}
-
 // retryAfter reads seconds or a date. It returns 0 for neither.
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
@@ -359,8 +328,8 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 	return 0
 }
 
-// UseClock starts the rate budgets afresh on another clock, such as a simulator's.
-func (c *Client) UseClock(now func() time.Time) { c.budget = newBudget(now, 1) }
+// UseClock starts the limiter afresh on another clock, such as a simulator's.
+func (c *Client) UseClock(now func() time.Time) { c.limiter = newLimiter(now, 1) }
 
 // HasGraph reports whether Microsoft Graph may be asked.
 func (c *Client) HasGraph() bool { return c.graph.endpoint != nil }

@@ -23,7 +23,7 @@ func Inspect(ctx context.Context, api *Client, facts *provider.Facts, more ...fu
 	gaps := make([][]provider.Gap, len(sources))
 	var running sync.WaitGroup
 	for i, inspect := range sources {
-		running.Go(func() { gaps[i] = inspect(api.Reading(ctx), facts) })
+		running.Go(func() { gaps[i] = inspect(&Call{Client: api, ctx: ctx}, facts) })
 	}
 	running.Wait()
 	facts.Gaps = slices.Concat(gaps...)

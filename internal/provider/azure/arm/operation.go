@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
@@ -19,6 +23,13 @@ const (
 	byLocation route = "location" // Location: 202 until done
 	byPool     route = "pool"     // no usable link: the pool's own state
 )
+
+func (r route) header() string {
+	if r == byStatus {
+		return "Azure-AsyncOperation"
+	}
+	return "Location"
+}
 
 // operation is what a [provider.Operation] holds.
 type operation struct {
@@ -75,12 +86,8 @@ func (t Tracker) Watch(pool string, aborts bool) provider.Operation {
 // empty for work on one machine.
 func (t Tracker) Track(got Reply, pool string, aborts bool) provider.Operation {
 	o := operation{issuer: t.Issuer, pool: pool, aborts: aborts}
-	for _, way := range []struct {
-		route  route
-		header string
-	}{{byStatus, "Azure-AsyncOperation"}, {byLocation, "Location"}} {
-		o.route = way.route
-		o.link, _ = localPart(t.API.manager.endpoint, got.Header.Get(way.header))
+	for _, o.route = range []route{byStatus, byLocation} {
+		o.link, _ = localPart(t.API.manager.endpoint, got.Header.Get(o.route.header()))
 		if _, ok := parseOperation(o.token()); ok {
 			return o.token()
 		}
@@ -96,7 +103,7 @@ func (t Tracker) Track(got Reply, pool string, aborts bool) provider.Operation {
 	return o.token()
 }
 
-// Poll implements [provider.Provider].
+// Poll implements [arm.PoolAPI].
 func (t Tracker) Poll(ctx context.Context, token provider.Operation) (provider.Progress, error) {
 	if token == "" {
 		return provider.Progress{Done: true}, nil
@@ -109,24 +116,46 @@ func (t Tracker) Poll(ctx context.Context, token provider.Operation) (provider.P
 	if o.route == byPool {
 		return t.infer(c, o)
 	}
-	got, err := c.Send(Request{Link: o.link, Limit: operationReads()})
-	if err != nil {
+	got, done, err := c.poll(o)
+	switch {
+	case err != nil:
 		return t.pollFailed(c, o, got.Status, err)
+	case !done:
+		return provider.Progress{RetryAfter: cmp.Or(retryAfter(got.Header, c.limiter.now()), c.limiter.defaultWait())}, nil
 	}
-
 	var record struct {
 		Status string
 		Error  json.RawMessage
 	}
 	// A Location's last reply is the operation's result, which need not be a record.
-	if err := got.Decode(&record); o.route == byStatus && (err != nil || record.Status == "") {
-		return provider.Progress{}, Refusal(provider.Unavailable, "", "Azure's record of the operation has no status")
+	_ = got.Decode(&record)
+	return provider.Progress{Done: true, Failure: o.failure(StateOf(record.Status), Classify(0, record.Error))}, nil
+}
+
+// poll has the SDK's poller look once. The poller is made from the stored link each time: its own resume
+// token names a host, and can outgrow the status.
+func (c *Call) poll(o operation) (got Reply, done bool, _ error) {
+	r := Request{Link: o.link}
+	if err := c.admit(r); err != nil {
+		return got, false, err
 	}
-	state := StateOf(record.Status)
-	if state.Busy() || state == "" && got.Status == http.StatusAccepted {
-		return provider.Progress{RetryAfter: cmp.Or(retryAfter(got.Header, c.budget.now()), c.budget.scaled(defaultWait))}, nil
+	accepted := &http.Response{
+		StatusCode: http.StatusAccepted, Header: http.Header{}, Body: http.NoBody, Request: &http.Request{Method: http.MethodPost, URL: c.manager.endpoint},
 	}
-	return provider.Progress{Done: true, Failure: o.failure(state, Classify(0, record.Error))}, nil
+	accepted.Header.Set(o.route.header(), c.manager.endpoint.String()+o.link)
+	poller, err := runtime.NewPoller[struct{}](accepted, *c.manager.pipeline.Load(), nil)
+	if err != nil {
+		return got, false, Refusal(provider.Invalid, "", "cannot follow the operation: %v", err)
+	}
+	resp, err := poller.Poll(c.ctx)
+	if refused, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		resp, err = refused.RawResponse, nil
+	}
+	if err == nil {
+		defer func() { _ = resp.Body.Close() }()
+	}
+	got, err = c.receive(c.manager, r, resp, err)
+	return got, poller.Done(), err
 }
 
 // pollFailed decides whether an error is about the look or about the operation: a Location
@@ -165,7 +194,7 @@ func (t Tracker) infer(c *Call, o operation) (provider.Progress, error) {
 	case err != nil:
 		return provider.Progress{}, err
 	case pool.State.Busy():
-		return provider.Progress{Inferred: true, RetryAfter: c.budget.scaled(defaultWait)}, nil
+		return provider.Progress{Inferred: true, RetryAfter: c.limiter.defaultWait()}, nil
 	case o.aborts:
 		return provider.Progress{Done: true, Inferred: true}, nil
 	}

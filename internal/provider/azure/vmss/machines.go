@@ -40,13 +40,13 @@ func (i instance) idle() error {
 }
 
 func listInstances(c *arm.Call, set string) ([]instance, error) {
-	instances, err := arm.List[instance](c, arm.Request{Path: set + "/virtualMachines", Version: arm.ComputeVersion, Limit: listings(), Needs: readInstances})
+	instances, err := arm.List[instance](c, arm.Request{Path: set + "/virtualMachines", Version: arm.ComputeVersion, Needs: readInstances})
 	slices.SortFunc(instances, func(a, b instance) int { return strings.Compare(a.Name, b.Name) })
 	// A scale set that grows between two pages can show a machine on both.
 	return slices.CompactFunc(instances, func(a, b instance) bool { return a.InstanceID == b.InstanceID }), err
 }
 
-// Machines implements [provider.Provider].
+// Machines implements [arm.PoolAPI].
 func (p *Provider) Machines(ctx context.Context, pool string) (machines []provider.Machine, _ error) {
 	c := p.api.Reading(ctx)
 	set, err := p.find(c, pool)
@@ -60,7 +60,7 @@ func (p *Provider) Machines(ctx context.Context, pool string) (machines []provid
 	return machines, err
 }
 
-// DeleteMachines implements [provider.MachineDeleter].
+// DeleteMachines implements [arm.PoolAPI].
 func (p *Provider) DeleteMachines(ctx context.Context, pool string, ids []string) (provider.Operation, error) {
 	c := p.api.Writing(ctx)
 	set, err := p.read(c, pool)
@@ -87,7 +87,7 @@ func (p *Provider) DeleteMachines(ctx context.Context, pool string, ids []string
 	if len(doomed) == 0 {
 		return "", nil
 	}
-	return p.post(c, set.Name, arm.Request{Path: set.ID + "/delete", Body: object{"instanceIds": doomed}, Limit: instanceActions(), Needs: deleteInstances})
+	return p.post(c, set.Name, arm.Request{Path: set.ID + "/delete", Body: object{"instanceIds": doomed}, Needs: deleteInstances})
 }
 
 func (p *Provider) post(c *arm.Call, pool string, r arm.Request) (provider.Operation, error) {
@@ -109,17 +109,17 @@ func (p *Provider) locate(c *arm.Call, id string) (arm.Resource, scaleSet, error
 	return machine, set, cmp.Or(err, set.writable())
 }
 
-// RestartMachine implements [provider.Restarter].
+// RestartMachine implements [arm.PoolAPI].
 func (p *Provider) RestartMachine(ctx context.Context, id string) (provider.Operation, error) {
 	c := p.api.Writing(ctx)
 	machine, _, err := p.locate(c, id)
 	if err != nil {
 		return "", err
 	}
-	return p.post(c, "", arm.Request{Path: machine.ID + "/restart", Limit: arm.MachineRestarts(machine.ID), Needs: restartInstances})
+	return p.post(c, "", arm.Request{Path: machine.ID + "/restart", Needs: restartInstances})
 }
 
-// ReimageMachine implements [provider.Reimager]. It applies the model: Compute's own reimage
+// ReimageMachine gives a machine its pool's image, and answers Stale once it has it. It applies the model: Compute's own reimage
 // would only renew the image that the machine has.
 func (p *Provider) ReimageMachine(ctx context.Context, id, want string) (provider.Operation, error) {
 	c := p.api.Writing(ctx)
@@ -131,7 +131,7 @@ func (p *Provider) ReimageMachine(ctx context.Context, id, want string) (provide
 		return "", arm.Refusal(provider.ImageMoved, "", "the image of scale set %s is now %s", set.Name, model)
 	}
 	var i instance
-	if err := c.Get(arm.Request{Path: machine.ID, Version: arm.ComputeVersion, Limit: arm.ScaleSetReads(machine.ID), Needs: readInstances}, &i); err != nil {
+	if err := c.Get(arm.Request{Path: machine.ID, Version: arm.ComputeVersion, Needs: readInstances}, &i); err != nil {
 		return "", err
 	}
 	if err := i.idle(); err != nil {
@@ -141,6 +141,6 @@ func (p *Provider) ReimageMachine(ctx context.Context, id, want string) (provide
 		return "", arm.Refusal(provider.Stale, "", "machine %s has the image already", i.Name)
 	}
 	return p.post(c, "", arm.Request{
-		Path: set.ID + "/manualupgrade", Body: object{"instanceIds": []string{path.Base(machine.ID)}}, Limit: instanceActions(), Needs: upgradeInstances,
+		Path: set.ID + "/manualupgrade", Body: object{"instanceIds": []string{path.Base(machine.ID)}}, Needs: upgradeInstances,
 	})
 }

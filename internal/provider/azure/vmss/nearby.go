@@ -24,8 +24,8 @@ func (s scaleSet) clusterTags() (tags []string) {
 	return tags
 }
 
-// NearbyPools implements [provider.Reimager].
-func (p *Provider) NearbyPools(ctx context.Context) (pools []provider.NearbyPool, _ error) {
+// NearbyPools is Pools with the scale sets beside them that have yet to hold a node.
+func (p *Provider) NearbyPools(ctx context.Context) (pools []NearbyPool, _ error) {
 	sets, err := p.nearby(p.api.Reading(ctx))
 	var tags, names []string
 	for _, set := range sets {
@@ -34,7 +34,7 @@ func (p *Provider) NearbyPools(ctx context.Context) (pools []provider.NearbyPool
 		}
 	}
 	for _, set := range sets {
-		pool := provider.NearbyPool{Pool: set.pool(), InCluster: p.holds(set.ID)}
+		pool := NearbyPool{Pool: set.pool(), InCluster: p.holds(set.ID)}
 		// A name always means the scale set that has held a node.
 		if !pool.InCluster && (set.writable() != nil || slices.Contains(names, pool.Name)) {
 			continue
@@ -43,4 +43,11 @@ func (p *Provider) NearbyPools(ctx context.Context) (pools []provider.NearbyPool
 		pools = append(pools, pool)
 	}
 	return pools, err
+}
+
+// NearbyPool is a scale set in a resource group that has nodes of the cluster.
+type NearbyPool struct {
+	provider.Pool
+	// InCluster is set if it has held a node, or its tags name the same cluster as those of one that has.
+	InCluster bool
 }

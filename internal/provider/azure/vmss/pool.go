@@ -106,7 +106,7 @@ func (p *Provider) nearby(c *arm.Call) (sets []scaleSet, _ error) {
 	groups := slices.Sorted(maps.Keys(p.groups))
 	p.mu.Unlock()
 	for _, group := range groups {
-		listed, err := arm.List[scaleSet](c, arm.Request{Path: group + "/providers/" + setType, Version: arm.ComputeVersion, Limit: listings(), Needs: readSets})
+		listed, err := arm.List[scaleSet](c, arm.Request{Path: group + "/providers/" + setType, Version: arm.ComputeVersion, Needs: readSets})
 		// A group may have been deleted with its nodes.
 		if err != nil && provider.ClassOf(err) != provider.NotFound {
 			return nil, err
@@ -167,7 +167,7 @@ func (p *Provider) read(c *arm.Call, name string) (scaleSet, error) {
 }
 
 func readByID(c *arm.Call, id string) (set scaleSet, _ error) {
-	if err := c.Get(arm.Request{Path: id, Version: arm.ComputeVersion, Limit: arm.ScaleSetReads(id), Needs: readSets}, &set); err != nil {
+	if err := c.Get(arm.Request{Path: id, Version: arm.ComputeVersion, Needs: readSets}, &set); err != nil {
 		return scaleSet{}, err
 	}
 	// Without its etag, no write could be made conditional.
@@ -177,7 +177,7 @@ func readByID(c *arm.Call, id string) (set scaleSet, _ error) {
 	return set, nil
 }
 
-// Pools implements [provider.Provider].
+// Pools implements [arm.PoolAPI].
 func (p *Provider) Pools(ctx context.Context) (pools []provider.Pool, _ error) {
 	sets, err := p.own(p.api.Reading(ctx))
 	for _, set := range sets {
@@ -186,7 +186,7 @@ func (p *Provider) Pools(ctx context.Context) (pools []provider.Pool, _ error) {
 	return pools, err
 }
 
-// Pool implements [provider.Provider].
+// Pool implements [arm.PoolAPI].
 func (p *Provider) Pool(ctx context.Context, name string) (provider.Pool, error) {
 	set, err := p.read(p.api.Reading(ctx), name)
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 
 type object = map[string]any
 
-// UpdatePool implements [provider.PoolUpdater]. It sends a PATCH, since a PUT would need the
+// UpdatePool implements [arm.PoolAPI]. It sends a PATCH, since a PUT would need the
 // model's secrets and custom data, which Azure never returns.
-func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (provider.Operation, error) {
+func (p *Provider) UpdatePool(ctx context.Context, update arm.Update) (provider.Operation, error) {
 	c, change := p.api.Writing(ctx), update.Change
 	set, err := p.read(c, update.Pool)
 	if err != nil {
@@ -43,7 +43,7 @@ func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (prov
 		}
 	}
 	got, err := c.Send(arm.Request{
-		Method: http.MethodPatch, Path: set.ID, Version: arm.ComputeVersion, IfMatch: set.ETag, Body: body, Limit: setUpdates(set.ID), Needs: writeSets,
+		Method: http.MethodPatch, Path: set.ID, Version: arm.ComputeVersion, IfMatch: set.ETag, Body: body, Needs: writeSets,
 	})
 	if err != nil {
 		return "", err
@@ -51,7 +51,7 @@ func (p *Provider) UpdatePool(ctx context.Context, update provider.Update) (prov
 	return p.tracker().Track(got, pool.Name, false), nil
 }
 
-func patchFor(pool provider.Pool, change provider.Change) (object, error) {
+func patchFor(pool provider.Pool, change arm.Change) (object, error) {
 	refuse := func(format string, args ...any) (object, error) {
 		return nil, arm.Refusal(provider.Invalid, "", format, args...)
 	}

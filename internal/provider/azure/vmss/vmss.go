@@ -1,14 +1,13 @@
-// Package vmss is the provider for clusters on Azure scale sets that AKS does not manage, such
+// Package vmss makes the calls for clusters on Azure scale sets that AKS does not manage, such
 // as those of kubeadm, Cluster API and aks-engine. A pool is one uniform scale set.
 package vmss
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/nodemolt/nodemolt/internal/provider"
 	"github.com/nodemolt/nodemolt/internal/provider/azure/arm"
@@ -26,18 +25,6 @@ const (
 	restartInstances arm.Permission = setType + "/virtualMachines/restart/action" + onGroup
 )
 
-func setUpdates(id string) arm.Limit {
-	return arm.Limit{Name: "updates of one scale set", Burst: 12, Every: time.Minute / 4, Of: strings.ToLower(id)}
-}
-
-func listings() arm.Limit {
-	return arm.Limit{Name: "lists of scale sets", Burst: 1080, Every: time.Minute / 360}
-}
-
-func instanceActions() arm.Limit {
-	return arm.Limit{Name: "actions on scale sets", Burst: 1500, Every: time.Minute / 500}
-}
-
 // Provider is the scale sets of one cluster.
 type Provider struct {
 	api *arm.Client
@@ -49,50 +36,25 @@ type Provider struct {
 	found map[string]string
 }
 
-var _ interface {
-	provider.Provider
-	provider.PoolUpdater
-	provider.MachineDeleter
-	provider.Restarter
-	provider.Reimager
-	provider.Inspector
-} = (*Provider)(nil)
+// ErrManaged is the answer of New for nodes that are in no scale set, or in one of AKS's.
+var ErrManaged = errors.New("the nodes are not in scale sets of their own")
 
-// Connector returns a lazy way to the cluster: through managed, unless that finds no cluster and
-// the nodes are in scale sets whose resource groups no AKS cluster manages.
-func Connector(options arm.Options, managed provider.Connector) provider.Connector {
-	var (
-		chosen atomic.Pointer[Provider]
-		// The client outlives a failed attempt, so that attempts share one budget.
-		client = sync.OnceValues(func() (*arm.Client, error) { return arm.NewClient(options) })
-	)
-	return func(ctx context.Context, providerIDs []string) (provider.Provider, error) {
-		if chosen.Load() == nil {
-			cloud, noCluster := managed(ctx, providerIDs)
-			if provider.ClassOf(noCluster) != provider.NotFound || options.Cluster != "" {
-				return cloud, noCluster
-			}
-			api, err := client()
-			if err != nil {
-				return nil, err
-			}
-			p := &Provider{api: api, held: map[string]bool{}, groups: map[string]bool{}, found: map[string]string{}}
-			if p.learn(providerIDs); len(p.held) == 0 {
-				return nil, noCluster
-			}
-			for group := range p.groups {
-				if cluster, err := arm.ManagingCluster(api.Reading(ctx), group); err != nil || cluster != "" {
-					return nil, cmp.Or(err, noCluster)
-				}
-			}
-			chosen.CompareAndSwap(nil, p)
-		}
-		chosen.Load().learn(providerIDs)
-		return chosen.Load(), nil
+// New finds the scale sets of the nodes with these provider IDs.
+func New(ctx context.Context, api *arm.Client, providerIDs []string) (*Provider, error) {
+	p := &Provider{api: api, held: map[string]bool{}, groups: map[string]bool{}, found: map[string]string{}}
+	if p.AddNodes(providerIDs); len(p.held) == 0 {
+		return nil, ErrManaged
 	}
+	for group := range p.groups {
+		if cluster, err := arm.ManagingCluster(api.Reading(ctx), group); err != nil || cluster != "" {
+			return nil, cmp.Or(err, ErrManaged)
+		}
+	}
+	return p, nil
 }
 
-func (p *Provider) learn(providerIDs []string) {
+// AddNodes makes the nodes' scale sets the cluster's.
+func (p *Provider) AddNodes(providerIDs []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, id := range providerIDs {
@@ -120,14 +82,14 @@ func (p *Provider) tracker() arm.Tracker {
 	}}
 }
 
-// Poll implements [provider.Provider].
+// Poll implements [arm.PoolAPI].
 func (p *Provider) Poll(ctx context.Context, token provider.Operation) (provider.Progress, error) {
 	return p.tracker().Poll(ctx, token)
 }
 
-// Inspect implements [provider.Inspector]. Quotas and locks are those of the first scale set's region and resource group.
+// Inspect implements [arm.PoolAPI]. Quotas and locks are those of the first scale set's region and resource group.
 func (p *Provider) Inspect(ctx context.Context, providerIDs []string) *provider.Facts {
-	p.learn(providerIDs)
+	p.AddNodes(providerIDs)
 	sets, err := p.own(p.api.Reading(ctx))
 	if err == nil && len(sets) == 0 {
 		err = arm.Refusal(provider.NotFound, "", "Azure lists none of the nodes' scale sets")

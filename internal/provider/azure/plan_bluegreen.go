@@ -1,0 +1,105 @@
+package azure
+
+import (
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+	"github.com/nodemolt/nodemolt/internal/provider"
+)
+
+// planBlueGreen serves a goal for one of the two pools.
+func (p *planner) planBlueGreen() {
+	p.followBounds()
+	pool, other := p.pool, p.newPool
+	if p.goal.Pool == p.memo.BlueGreen.NewPool {
+		pool, other = other, pool
+	}
+	switch p.goal.Want {
+	case provider.Fill:
+		p.fill(pool, other)
+	case provider.Empty:
+		p.empty(pool)
+	case provider.Remove:
+		p.write(pool, v1alpha1.CloudOperation{Kind: v1alpha1.OperationDeletePool})
+	case provider.Restore:
+		p.restoreBounds(pool)
+	}
+}
+
+// fill leaves the autoscaler free to add more, since a move can take days.
+func (p *planner) fill(pool, source *provider.Pool) {
+	size := int32(p.goal.Size)
+	if pool == nil {
+		p.write(nil, v1alpha1.CloudOperation{Kind: v1alpha1.OperationCreatePool, Size: &size, Settings: p.withMinimum(source, size)})
+		return
+	}
+	short := pool.Size < p.goal.Size
+	switch settings := p.withMinimum(pool, size); {
+	case pool.Bounds == nil && short:
+		p.updateEither(pool, v1alpha1.CloudOperation{Size: &size})
+	case settings.Autoscaler != nil && source != nil && (short && pool.Bounds.Min < p.goal.Size || pool.Bounds.Max < int(p.memo.Original.Autoscaler.Max)):
+		p.updateEither(pool, v1alpha1.CloudOperation{Settings: settings})
+	case pool.Unfinished && len(pool.Machines) < min(pool.Size, p.goal.Size):
+		// The same settings again make up what a failure left out.
+		p.updateEither(pool, v1alpha1.CloudOperation{})
+	default:
+		p.Reached = true
+	}
+}
+
+// empty first keeps the autoscaler from refilling the pool. A lower maximum removes no machine.
+func (p *planner) empty(pool *provider.Pool) {
+	frozen := &v1alpha1.AutoscalerBounds{Max: 1}
+	if pool.System {
+		frozen.Min = 1
+	}
+	switch ids := p.goal.Delete; {
+	case pool.Bounds != nil && !sameBounds(recorded(pool.Bounds), frozen):
+		if !p.goal.Paused() || p.goal.Ended() {
+			p.updateEither(pool, v1alpha1.CloudOperation{Settings: v1alpha1.PoolSettings{Autoscaler: frozen}})
+		}
+	case len(ids) > 0:
+		p.write(pool, v1alpha1.CloudOperation{Kind: v1alpha1.OperationDeleteMachines, Machines: ids[:min(len(ids), maxDeletedAtOnce)]})
+	default:
+		p.Reached = true
+	}
+}
+
+// restoreBounds gives the pool that stays the autoscaler's own bounds.
+func (p *planner) restoreBounds(pool *provider.Pool) {
+	own := p.memo.Original.Autoscaler
+	if p.Reached = own == nil || pool.Bounds == nil || sameBounds(own, recorded(pool.Bounds)); !p.Reached {
+		p.updateEither(pool, v1alpha1.CloudOperation{Settings: v1alpha1.PoolSettings{Autoscaler: own.DeepCopy()}})
+	}
+}
+
+// withMinimum returns the pool's own bounds with another minimum, or none if like has no autoscaler.
+func (p *planner) withMinimum(like *provider.Pool, least int32) (settings v1alpha1.PoolSettings) {
+	if own := p.memo.Original.Autoscaler; own != nil && like.Bounds != nil {
+		settings.Autoscaler = &v1alpha1.AutoscalerBounds{Min: least, Max: max(own.Max, least)}
+	}
+	return settings
+}
+
+// updateEither writes to the old pool only if that cannot resume an upgrade. The new one has had none.
+func (p *planner) updateEither(pool *provider.Pool, op v1alpha1.CloudOperation) {
+	if pool == p.pool && pool.Unfinished && pool.Version != p.memo.FailedVersion && !p.goal.ResumeUpgrade {
+		p.Wait = unfinishedWait(pool)
+		return
+	}
+	op.Kind = v1alpha1.OperationUpdatePool
+	p.write(pool, op)
+}
+
+// write plans an operation on the goal's pool, unless its kind is waiting out a failure. pool is nil if it is to be created.
+func (p *planner) write(pool *provider.Pool, op v1alpha1.CloudOperation) {
+	if p.memo.Retry.Delays(op.Kind, p.now) {
+		return
+	}
+	if pool != nil {
+		op.PoolVersion = pool.Version
+	}
+	if bounds := op.Settings.Autoscaler; bounds != nil {
+		// No later process may take these bounds for someone else's.
+		p.boundsRecord(p.goal.Pool).Asked = bounds.DeepCopy()
+	}
+	p.memo.Operation, p.memo.BlueGreen.Writing = &op, p.goal.Pool
+}

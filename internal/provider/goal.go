@@ -1,0 +1,108 @@
+package provider
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
+)
+
+// Goal is what a rollout wants of a pool now.
+type Goal struct {
+	Want    Want
+	Rollout types.UID
+	// Spare is how many machines the pool is to have beyond its own size.
+	Spare int32
+	// Delete lists the machines that are drained and are to go.
+	Delete []string
+	// OnlySurplus is set if none of those is to be replaced, so that a smaller size does as well as a deletion.
+	OnlySurplus bool
+	// Replacing is set while the pool's own machines are deleted for new ones.
+	Replacing *Replacing
+	// Template is nil unless the pool is to get another image.
+	Template *Template
+	// NodeImages are the images that the pool's nodes run, for a Claim.
+	NodeImages []string
+	// Pace steers the cloud's own upgrade.
+	Pace Pace
+
+	// Pool and Size are for blue/green: the cloud's name for one of the two pools, and its least size.
+	Pool string
+	Size int
+
+	// Outcome is empty until the rollout has one.
+	Outcome v1alpha1.RolloutPhase
+	// Suspended is the user's pause. Gated is that of a window, a health gate or the whole cluster.
+	Suspended, Gated bool
+	// Idle is set while no node is being drained or rebooted.
+	Idle bool
+	// ResumeUpgrade is the user's consent to a write that may resume an upgrade which stopped halfway.
+	ResumeUpgrade bool
+	// Withdraw has Apply drop a write that the cloud has not accepted.
+	Withdraw bool
+	// Failure is the cause of an Abandon.
+	Failure *Error
+}
+
+// Want is the kind of a goal.
+type Want int
+
+// The goals for a pool that stays.
+const (
+	// Claim asks whether the rollout can start, and by which route the pool reaches its template. It plans no write.
+	Claim Want = iota
+	// Update gives the pool its template and its spare machines, and deletes the drained ones.
+	Update
+	// Restore takes the pool back to its own settings and size.
+	Restore
+	// Release undoes whatever is left, and then sets the memo's Released.
+	Release
+	// Abandon plans no write. It sets Released, and says in the memo what is left.
+	Abandon
+)
+
+// The goals for the two pools of blue/green, beside Restore.
+const (
+	// Fill creates a pool if need be, and gives it at least Size machines.
+	Fill Want = iota + Abandon + 1
+	// Empty keeps a pool from growing, and deletes its drained machines.
+	Empty
+	// Remove deletes a pool.
+	Remove
+)
+
+// Ended reports whether the rollout has its outcome.
+func (g Goal) Ended() bool { return g.Outcome != "" }
+
+// Paused reports whether anything pauses the rollout.
+func (g Goal) Paused() bool { return g.Suspended || g.Gated }
+
+// Replacing counts the pool's own machines that are not drained yet.
+type Replacing struct {
+	// Left are still to be drained, and Failed will not be.
+	Left, Failed int32
+}
+
+// Template is what a pool's machines are to be made from.
+type Template struct {
+	// Image is empty for the latest.
+	Image, SnapshotID string
+	// MayReplacePool allows a new pool where nothing else works, and MustReplacePool allows nothing else.
+	MayReplacePool, MustReplacePool bool
+}
+
+// TemplateOf returns the template of an UpgradeImage, or nil for any other action.
+func TemplateOf(spec *v1alpha1.NodeRolloutSpec) *Template {
+	if spec.Action != v1alpha1.ActionUpgradeImage {
+		return nil
+	}
+	return &Template{spec.Image, spec.SnapshotID, spec.AllowPoolReplacement, spec.Strategy.BlueGreen != nil}
+}
+
+// NeedsRoute reports whether the cloud's upgrade to its latest image may not do. t may be nil.
+func (t *Template) NeedsRoute() bool { return t != nil && (t.Image != "" || t.MustReplacePool) }
+
+// Pace is how fast the cloud's own upgrade may go. What is unset is left as the pool has it.
+type Pace struct {
+	Strategy     v1alpha1.Strategy
+	DrainTimeout v1alpha1.Duration
+}
