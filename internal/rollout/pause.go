@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -20,7 +21,7 @@ func (t *task) decidePause() bool {
 		return true
 	}
 	run := t.run
-	pause := run.NextPause(t.memory.settings.openings, t.firingAlerts, t.now)
+	pause := run.NextPause(t.memory.settings.openings, t.healthWait, t.now)
 	surgeReturned := pause != nil && pause.Reason == v1alpha1.ReasonSurge && !run.HasUnreleasedPools()
 	if surgeReturned && !run.Spec.Suspend && t.seen.WatchFailure == "" {
 		if decided := t.reclaimPools(); decided {
@@ -47,6 +48,19 @@ func (t *task) awaitsRoute() bool {
 	claim := t.claimPools(targets)
 	t.load()
 	return claim.unanswered && run.Status.Pause == nil
+}
+
+// healthWait returns the alert or the workload that the rollout must pause for, or the zero Wait.
+func (t *task) healthWait() node.Wait {
+	// Counting every moved workload's pods is costly, and their timeout is long.
+	if memory := &t.memory; t.now.Sub(memory.unreadyTime) >= tick || memory.unreadyTime.Before(memory.settings.since) {
+		memory.unready, memory.unreadyTime = t.run.UnreadyWorkload(t.now), t.now
+	}
+	alerts := t.firingAlerts()
+	if alerts.Reason == v1alpha1.ReasonAlertFiring {
+		return alerts
+	}
+	return cmp.Or(t.memory.unready, alerts)
 }
 
 // firingAlerts returns Prometheus's latest answer, if that is recent.

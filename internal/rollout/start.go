@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"maps"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,8 +19,7 @@ func (t *task) startNodes() {
 		return
 	}
 	t.activity.Waiters = t.memory.waiters
-	// The planner is costly, and these writes are about to change its answer. One of them may even end the rollout.
-	if t.nodesMoved || len(t.Nodes) > 0 {
+	if t.postponePlanning() {
 		return
 	}
 	if t.assumed != t.pass.stored {
@@ -39,7 +40,7 @@ func (t *task) startNodes() {
 		Run: t.run, Now: t.now, ControllerNode: t.seen.ControllerNode, Deferred: deferred,
 		Headroom: t.seen.Autoscaler.Headroom, HeadroomUnknown: t.seen.Autoscaler.Unread,
 	})
-	t.activity.Waiters, t.Weighed = next.Waits, t.Weighed+next.Weighed
+	t.activity.Waiters, t.Weighed, t.memory.postponed = next.Waits, t.Weighed+next.Weighed, time.Time{}
 	for _, start := range next.Start {
 		t.write(node.Move{Member: start.Member, Next: t.run.Start(start.Member, start.Canary, start.Alone, t.now)}, StateWrite{Starts: true})
 	}
@@ -49,6 +50,16 @@ func (t *task) startNodes() {
 	}
 	t.startInstalls()
 	t.memory.waiters = t.activity.Waiters
+}
+
+// postponePlanning reports whether the planner, which is costly, should first see this pass's writes stored.
+// A node's new phase may even end the rollout. The other writes can go on and on, so they delay it by a tick at most.
+func (t *task) postponePlanning() bool {
+	if !t.nodesWritten && len(t.Nodes) == 0 {
+		return false
+	}
+	t.memory.postponed = cmp.Or(t.memory.postponed, t.now)
+	return t.nodesMoved || t.now.Sub(t.memory.postponed) < tick
 }
 
 // evictAhead evicts pods from nodes that have not started, once their workloads are on record.

@@ -23,9 +23,14 @@ type Memory struct {
 	// reported is when the status was last written, and waiters is what the planner last said.
 	reported time.Time
 	waiters  []node.Waiter
-	claim    claimMemory
-	pools    map[string]poolMemory
-	checks   checkMemory
+	// postponed is when the planner was first put off since it last ran.
+	postponed time.Time
+	// unready is the workload that was not back when that was last looked at.
+	unready     node.Wait
+	unreadyTime time.Time
+	claim       claimMemory
+	pools       map[string]poolMemory
+	checks      checkMemory
 }
 
 // Waiters returns why each node that is due did not start, when the planner last looked.
@@ -47,8 +52,8 @@ type task struct {
 	edits []func(*v1alpha1.NodeRolloutStatus)
 	// mayStart is set once nothing is known that would keep more nodes from starting.
 	mayStart bool
-	// nodesMoved is set if a node has been given another phase.
-	nodesMoved bool
+	// nodesWritten is set if a node has got a new record, and nodesMoved if that has another phase.
+	nodesWritten, nodesMoved bool
 	// claimed is set if the pass has asked for the rollout's pools.
 	claimed bool
 }
@@ -175,7 +180,7 @@ func (t *task) write(move node.Move, w StateWrite) {
 	was, now := move.Record, move.Next.Progress(t.stored.UID)
 	if was != nil && now != nil {
 		w.Events = append(w.Events, nodeEvents(t.run, move.Next.Name, was, now)...)
-		t.nodesMoved = t.nodesMoved || was.Phase != now.Phase
+		t.nodesWritten, t.nodesMoved = true, t.nodesMoved || was.Phase != now.Phase
 	}
 	if move.Emptied {
 		w.Precondition = t.precondition(move.Member)

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
@@ -35,8 +34,7 @@ func TestEachEventReachesEachFormat(t *testing.T) {
 		options.Endpoints = append(options.Endpoints, must(notify.ParseEndpoint(format+"="+save(t, "url", hooks.URL+"/"+format)))(t))
 	}
 	env := sandboxtest.Dedicated(t, sandbox.Options{RebootTime: 200 * time.Millisecond, AdjustController: func(o *controller.Options) {
-		notifier := notify.New(options)
-		o.OnStatus, o.Extensions = notifier.Changed, []func(manager.Manager) error{func(m manager.Manager) error { return m.Add(notifier) }}
+		o.Notifier = notify.New(options)
 	}})
 	env.AddNodes(1)
 	tell := func(r *v1alpha1.NodeRollout, event notify.Event, words string) {

@@ -5,6 +5,7 @@ package cordon
 
 import (
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -62,25 +63,37 @@ func (w Want) Join(other Want) Want {
 }
 
 // OwnsCordon reports whether nodemolt cordoned the node.
-func OwnsCordon(n *cluster.Node) bool { return n.Cordoned && slices.Contains(owned(n), cordon) }
+func OwnsCordon(n *cluster.Node) bool {
+	return n.Cordoned && slices.Contains(slices.Collect(owned(n)), cordon)
+}
 
 // OutOfLoadBalancers reports whether anyone has taken the node out of load balancers.
 func OutOfLoadBalancers(n *cluster.Node) bool { return n.Labels.Has(corev1.LabelNodeExcludeBalancers) }
 
 // OwnsExclusion reports whether nodemolt took the node out of load balancers.
 func OwnsExclusion(n *cluster.Node) bool {
-	return OutOfLoadBalancers(n) && slices.Contains(owned(n), loadBalancers)
+	return OutOfLoadBalancers(n) && slices.Contains(slices.Collect(owned(n)), loadBalancers)
 }
 
-func owned(n *cluster.Node) []string {
-	return strings.FieldsFunc(n.Annotations[v1alpha1.MarksAnnotation], func(r rune) bool { return r == ',' })
+func owned(n *cluster.Node) iter.Seq[string] {
+	return strings.FieldsFuncSeq(n.Annotations[v1alpha1.MarksAnnotation], func(r rune) bool { return r == ',' })
 }
 
 // edit gathers a merge patch.
 type edit struct {
 	node                      *cluster.Node
 	ours                      []string
-	labels, annotations, spec map[string]any
+	labels, annotations, spec fields
+}
+
+// fields is made only once something changes, since nothing does on most nodes in most passes.
+type fields map[string]any
+
+func (f *fields) set(key string, value any) {
+	if *f == nil {
+		*f = fields{}
+	}
+	(*f)[key] = value
 }
 
 // Patch returns a JSON merge patch that gives the node the wanted marks, or nil if it has them.
@@ -90,11 +103,11 @@ func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 		n.Annotations[v1alpha1.FailedAnnotation] == "" {
 		return nil
 	}
-	e := edit{n, owned(n), map[string]any{}, map[string]any{}, map[string]any{}}
+	e := edit{node: n, ours: slices.AppendSeq(make([]string, 0, 5), owned(n))}
 	e.setCordon(want.Cordon)
 	e.set(loadBalancers, want.LeaveLoadBalancers, OutOfLoadBalancers(n), func(on bool) {
-		e.labels[corev1.LabelNodeExcludeBalancers] = valueIf(on, "true")
-		e.annotations[v1alpha1.LoadBalancerAnnotation] = valueIf(on, now.UTC().Format(time.RFC3339Nano))
+		e.labels.set(corev1.LabelNodeExcludeBalancers, valueIf(on, "true"))
+		e.annotations.set(v1alpha1.LoadBalancerAnnotation, valueIf(on, now.UTC().Format(time.RFC3339Nano)))
 	})
 	if !slices.Contains(e.ours, loadBalancers) {
 		e.annotate(v1alpha1.LoadBalancerAnnotation, "")
@@ -106,7 +119,7 @@ func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 		if on {
 			taints = append(taints, corev1.Taint{Key: v1alpha1.PendingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
 		}
-		e.spec["taints"] = valueIf(len(taints) > 0, taints)
+		e.spec.set("taints", valueIf(len(taints) > 0, taints))
 	})
 	slices.Sort(e.ours)
 	e.annotate(v1alpha1.MarksAnnotation, strings.Join(e.ours, ","))
@@ -114,6 +127,12 @@ func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 	e.annotate(v1alpha1.FailedAnnotation, want.Failed)
 	if len(e.labels)+len(e.annotations)+len(e.spec) == 0 {
 		return nil
+	}
+	for _, f := range []*fields{&e.labels, &e.annotations, &e.spec} {
+		// A merge patch would read null as "remove them all".
+		if *f == nil {
+			*f = fields{}
+		}
 	}
 	// Maps of strings and taints always encode.
 	patch, _ := json.Marshal(map[string]any{
@@ -148,7 +167,7 @@ func (e *edit) setCordon(wish Cordon) {
 	if wish == HandOver || wish == Keep && !e.node.Cordoned {
 		e.disown(cordon)
 	} else if wish != Keep {
-		e.set(cordon, wish == Set, e.node.Cordoned, func(on bool) { e.spec["unschedulable"] = valueIf(on, true) })
+		e.set(cordon, wish == Set, e.node.Cordoned, func(on bool) { e.spec.set("unschedulable", valueIf(on, true)) })
 	}
 }
 
@@ -159,12 +178,12 @@ func (e *edit) disableScaleDown(name, annotation string, wanted bool) {
 		e.disown(name)
 		return
 	}
-	e.set(name, wanted, present, func(on bool) { e.annotations[annotation] = valueIf(on, "true") })
+	e.set(name, wanted, present, func(on bool) { e.annotations.set(annotation, valueIf(on, "true")) })
 }
 
 func (e *edit) annotate(key, value string) {
 	if e.node.Annotations[key] != value {
-		e.annotations[key] = valueIf(value != "", value)
+		e.annotations.set(key, valueIf(value != "", value))
 	}
 }
 

@@ -65,6 +65,12 @@ func (s *simulation) overLimit() bool { return s.work > s.maxWork && s.first.Run
 
 // pass does all that can be done at this moment, and reports whether the rollout is over.
 func (s *simulation) pass() (over bool) {
+	if s.rollout.Status.StartTime == nil {
+		// Agents keep reporting while a rollout waits for its window.
+		for _, n := range s.AllNodes() {
+			s.addAgent(n)
+		}
+	}
 	for changed := true; changed && !s.overLimit(); {
 		effects := s.step()
 		changed = s.carryOut(&effects)

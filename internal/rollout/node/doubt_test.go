@@ -1,6 +1,7 @@
 package node
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,7 +54,8 @@ func TestOnOldNewsNodesAreOnlyGivenBack(t *testing.T) {
 		t.Errorf("a running rollout makes the moves %+v", moves)
 	}
 	s.Spec.Suspend = true
-	if moves := s.CancelDrains(nil, late); len(moves) != 1 || moves[0].State.Name != s.Members[1].State.Name {
-		t.Errorf("a paused rollout makes the moves %+v, and should only give the draining node back", moves)
+	if moves := s.CancelDrains(nil, late); len(moves) != 2 || moves[0].Next.Spec.Reboot != nil ||
+		slices.ContainsFunc(moves, func(m Move) bool { return m.Next.Progress(s.UID).Phase != v1alpha1.NodePending }) {
+		t.Errorf("a paused rollout makes the moves %+v, and should only cancel the drain and the reboot that no agent has taken", moves)
 	}
 }

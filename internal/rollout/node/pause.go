@@ -17,8 +17,8 @@ import (
 )
 
 // NextPause returns why the rollout must pause, or nil. openings are the next ones of its schedule, if it
-// has one. alerts is asked only if nothing else pauses the rollout.
-func (r *Run) NextPause(openings []window.Span, alerts func() Wait, now time.Time) *v1alpha1.Pause {
+// has one. health is asked only if nothing else pauses the rollout.
+func (r *Run) NextPause(openings []window.Span, health func() Wait, now time.Time) *v1alpha1.Pause {
 	pause := r.windowPause(openings, now)
 	switch invalid := r.InvalidWait(); {
 	case ClusterPaused(r.Cluster):
@@ -30,7 +30,7 @@ func (r *Run) NextPause(openings []window.Span, alerts func() Wait, now time.Tim
 	case r.AwaitsApproval() && !r.Ending():
 		pause = pausing(r.approvalWait())
 	case pause == nil && !r.Ending():
-		pause = pausing(cmp.Or(alerts(), r.unreadyWorkload(now), kuredLock(r.Cluster, now)))
+		pause = pausing(cmp.Or(health(), kuredLock(r.Cluster, now)))
 	}
 	r.namePolicy(pause)
 	if was := r.Status.Pause; was != nil && was.Reason == v1alpha1.ReasonAlertFiring && pause != nil && pause.Reason == v1alpha1.ReasonProgressing {

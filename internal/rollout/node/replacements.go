@@ -136,17 +136,21 @@ func (r *Run) cordonBlocksReplacement(m Member) bool {
 type clocks struct {
 	lack
 	toSchedule, toCreate time.Time
+	// noted is when a drain last took note of the workload.
+	noted time.Time
 }
 
-// unreadyWorkload returns a replacement that has had its time to become Ready, or to be created.
-func (r *Run) unreadyWorkload(now time.Time) Wait {
+// UnreadyWorkload returns a replacement that has had its time to become Ready, or to be created.
+func (r *Run) UnreadyWorkload(now time.Time) Wait {
 	limit := r.workloadTimeout()
 	if limit == v1alpha1.NoLimit {
 		return Wait{}
 	}
 	for _, c := range r.clocks(now) {
 		look := phrase.Kubectl(c.workload.Namespace, "get", "events")
-		late := slices.IndexFunc(c.starting, func(p *cluster.Pod) bool { return now.Sub(r.startingSince(p, c.toSchedule, now)) >= limit })
+		late := slices.IndexFunc(c.starting, func(p *cluster.Pod) bool {
+			return now.Sub(r.startingSince(p, c.toSchedule, now)) >= limit && !r.mayBeBystander(p, c, now)
+		})
 		switch {
 		case late >= 0:
 			c.starting = c.starting[late:]
@@ -160,6 +164,13 @@ func (r *Run) unreadyWorkload(now time.Time) Wait {
 			phrase.Duration(limit), c.lack, look, v1alpha1.MaxUnavailableAnnotation)}
 	}
 	return Wait{}
+}
+
+// mayBeBystander reports whether a pod may just have been sick before. Between an eviction and the creation of
+// its replacement, such a pod is the youngest that is not Ready, and would be taken for that replacement.
+func (r *Run) mayBeBystander(p *cluster.Pod, c *clocks, now time.Time) bool {
+	blamed := r.Status.Pause != nil && r.Status.Pause.Reason == v1alpha1.ReasonWorkloadNotReady
+	return !blamed && p.Created.Before(c.noted) && now.Sub(c.toCreate) < r.workloadTimeout()/10
 }
 
 func (r *Run) clocks(now time.Time) []*clocks {
@@ -177,6 +188,7 @@ func (r *Run) clocks(now time.Time) []*clocks {
 				c = &clocks{lack: l, toCreate: r.lastStop(l.workload)}
 				all, byWorkload[l.workload] = append(all, c), c
 			}
+			c.noted = latest(c.noted, note.Time.Time)
 			back := m.Record.Since.Time
 			if m.Record.Phase.InFlight() {
 				back = now

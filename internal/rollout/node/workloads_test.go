@@ -12,6 +12,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	ft "github.com/nodemolt/nodemolt/internal/cluster/clustertest"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 )
 
 // moved returns a stage whose first node, a canary, has evicted one of web's two pods and is back.
@@ -47,10 +48,10 @@ func TestAReplacementThatDoesNotComeStopsTheRollout(t *testing.T) {
 		s := moved(t)
 		s.Spec.Health.WorkloadTimeout = c.timeout
 		s.set(c.objects...)
-		if early := s.unreadyWorkload(s.now.Add(v1alpha1.DefaultWorkloadTimeout - time.Second)); early != (Wait{}) {
+		if early := s.UnreadyWorkload(s.now.Add(v1alpha1.DefaultWorkloadTimeout - time.Second)); early != (Wait{}) {
 			t.Errorf("%s: stops before the timeout: %s", name, early.Message)
 		}
-		got := s.unreadyWorkload(s.now.Add(v1alpha1.DefaultWorkloadTimeout)).Message
+		got := s.UnreadyWorkload(s.now.Add(v1alpha1.DefaultWorkloadTimeout)).Message
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -93,6 +94,7 @@ func TestNothingIsDestroyedWithoutConsent(t *testing.T) {
 	} {
 		s := newStage(c.pod)
 		s.Spec = c.spec
+		s.Action = action.Of(s.NodeRollout)
 		if wait := s.DataLossWait(s.member(), s.member().Node.Pods[0], s.now); (wait != Wait{}) != c.held {
 			t.Errorf("%s: got %+v", name, wait)
 		}
@@ -102,6 +104,7 @@ func TestNothingIsDestroyedWithoutConsent(t *testing.T) {
 func TestADrainNamesThePodsThatLandedAgain(t *testing.T) {
 	s := newStage(ft.Pod("scanner", "0", first, ft.OwnedBy("Scanner")), ft.Pod("logs", "0", first, ft.OwnedBy("DaemonSet")))
 	s.Spec.Action = v1alpha1.ActionDrain
+	s.Action = action.Of(s.NodeRollout)
 	want := "; a cordon does not keep away pod shop/scanner-0, which has landed on " + first + " again"
 	if got := s.finished().Message; !strings.HasSuffix(got, want) {
 		t.Errorf("the outcome is %q, want it to end with %q", got, want)
