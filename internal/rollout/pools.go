@@ -77,21 +77,17 @@ func decidePool(view pool.View, answer Answer[PoolResult]) pool.Decision {
 }
 
 // storePool reports whether the decision has anything to store. Its nodes go first, since the record may rest on them.
+// An outcome does not wait for them, or the failed nodes would pass for its cause.
 func (t *task) storePool(i int, d pool.Decision) bool {
+	t.store(d.Moves...)
+	changed := !equality.Semantic.DeepEqual(&d.Record, &t.run.Status.Pools[i])
 	if d.Outcome != nil {
-		t.mayStart = false
+		t.end(d.Outcome)
 	}
-	switch {
-	case len(d.Moves) > 0:
-		t.store(d.Moves...)
-	case d.Outcome != nil || !equality.Semantic.DeepEqual(&d.Record, &t.run.Status.Pools[i]):
-		t.editStatus(func(status *v1alpha1.NodeRolloutStatus) {
-			status.Pools[i], status.Outcome = d.Record, cmp.Or(status.Outcome, d.Outcome)
-		})
-	default:
-		return false
+	if d.Outcome != nil || changed && len(d.Moves) == 0 {
+		t.editStatus(func(status *v1alpha1.NodeRolloutStatus) { status.Pools[i] = d.Record })
 	}
-	return true
+	return d.Outcome != nil || changed || len(d.Moves) > 0
 }
 
 // poolBasis sums up what in the cluster calls for a new decision about the pool.

@@ -62,10 +62,14 @@ func (k *killer) during(call azuresim.Call) {
 	}
 	k.Azure.Before(k.always(call), func(azuresim.Request) {
 		hold := k.Azure.Hold(k.on(call), 1)
-		k.Azure.Before(k.on(azuresim.Poll), func(azuresim.Request) {
+		release := sync.OnceFunc(func() {
 			k.bounce()
 			hold.Remove()
 		})
+		// An operation whose token another test's kill has lost is followed by reading the pool.
+		for _, look := range []azuresim.Call{azuresim.Poll, azuresim.GetPool} {
+			k.Azure.Before(k.on(look), func(azuresim.Request) { release() })
+		}
 	})
 }
 

@@ -181,8 +181,10 @@ func TestSuspendGivesBackAndResumeGoesOn(t *testing.T) {
 func TestOverlappingRolloutsShareTheStrictestLimit(t *testing.T) {
 	env := start(t, 3)
 	env.Apply(workload.Deployment("web", 4).MaxUnavailable("2"))
-	strict := env.Rollout(Spec{Strategy: atOnce(1), Suspend: true})
-	env.WaitReason(strict, v1alpha1.ReasonSuspended)
+	strict := env.Rollout(Spec{Strategy: atOnce(1)})
+	env.WaitPhase(strict, v1alpha1.RolloutRunning)
+	env.Edit(strict, func() { strict.Spec.Suspend = true })
+	waiting(env, strict, v1alpha1.ReasonSuspended)
 	env.WaitPhase(env.Rollout(Spec{Target: only(env, 0, 1), Strategy: atOnce(4)}), v1alpha1.RolloutSucceeded)
 
 	rival := env.Rollout(Spec{Target: only(env, 1, 2), Strategy: atOnce(1)})

@@ -64,7 +64,8 @@ func deletable(run *node.Run, op *v1alpha1.CloudOperation) (ids []string, nodes 
 
 // Applied records how the stored operation stands.
 func Applied(v View, result provider.Result) Decision {
-	kind := v.Record.Operation.Kind
+	op := v.Record.Operation
+	kind := op.Kind
 	v.Record = result.Memo
 	d := newDecider(v, result.Reading)
 	d.clearReadFailure()
@@ -77,12 +78,20 @@ func Applied(v View, result provider.Result) Decision {
 	switch retry := d.record.Retry; {
 	case result.Failure != nil && d.record.BlueGreen != nil:
 		d.blueGreenFailed(kind, result)
+	case result.Failure != nil && d.CleaningUp() && d.addsSurge(op):
+		// Its attempts must not count against those to restore the pool.
+		d.record.Retry = nil
 	case result.Failure != nil:
 		d.failed(kind, result.Failure)
 	case result.Ended && retry != nil && retry.Operation == kind:
 		d.record.Retry = nil
 	}
 	return d.Decision
+}
+
+// addsSurge reports whether an operation asks for machines that the pool neither has nor needs for its own size.
+func (d *decider) addsSurge(op *v1alpha1.CloudOperation) bool {
+	return op.Size != nil && !op.Shrinks && *op.Size > max(d.record.Size, d.Pool.Made())
 }
 
 // Unreadable records that the pool or its operation could not be read.
