@@ -20,6 +20,8 @@ func (c *scene) preview(status int, args ...string) string {
 func TestPreviewsForeseeTheRoute(t *testing.T) {
 	c := sceneIn(t, shared.Env(t), 1)
 	older := c.captured(50)
+	newPool := []string{"plan", "--image", older, "--allow-pool-replacement"}
+	sandboxtest.WantText(t, c.preview(0, newPool...), "by the route NewPool", "kept for 10m")
 	c.Apply(workload.Deployment("bound", 1).Select(map[string]string{cluster.AKSPoolLabel: c.Pool}))
 	sandboxtest.WantText(t, c.preview(0, "preflight", "-v", "--image", c.aged(2)), "image-route", "by the route Latest")
 	sandboxtest.WantText(t, c.preview(1, "preflight", "--image", c.aged(20)), "image-route", "It can reach "+c.aged(2))
@@ -29,7 +31,7 @@ func TestPreviewsForeseeTheRoute(t *testing.T) {
 	sandboxtest.WantText(t, c.preview(1, "preflight", "--blue-green"), "pool-name", "/bound")
 
 	sandboxtest.WantText(t, c.preview(1, "plan", "--image", c.aged(20)), "It can reach "+c.aged(2))
-	sandboxtest.WantText(t, c.preview(0, "plan", "--image", older, "--allow-pool-replacement"), "by the route NewPool", "kept for 10m")
+	sandboxtest.WantText(t, c.preview(1, newPool...), "would never be done", "/bound")
 	if sent := c.sent(c.Pool); len(sent) > 0 {
 		t.Errorf("a preview wrote to Azure: %+v", sent)
 	}

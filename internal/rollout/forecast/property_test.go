@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -44,10 +45,12 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 	knownMisses := []uint64{3268, 4133, 5057}
 	// On these, only the order of evictions from a cramped node lets its drain end.
 	seeds := []uint64{1526, 6359}
+	// On these, a pod that was sick before could pass for a late replacement, and the rollout would never end.
+	seeds = append(seeds, 25, 70, 89, 243)
 	for seed := range clusters(250) {
 		seeds = append(seeds, seed)
 	}
-	finished := 0
+	finished := map[string]int{}
 	for _, seed := range slices.Compact(slices.Sorted(slices.Values(seeds))) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		found, troubled := ft.Untidy(seed, 16), seed%3 == 0
@@ -66,7 +69,13 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 			surge, limit = 1+random.IntN(3), random.IntN(2)
 			r = surging([]v1alpha1.Action{v1alpha1.ActionRestart, v1alpha1.ActionReplace}[random.IntN(2)], limit, surge)
 		}
+		if seed%20 == 15 {
+			r.Spec.Action, r.Spec.Pool, r.Spec.Strategy.BlueGreen = v1alpha1.ActionUpgradeImage, s.AllNodes()[0].Pool, &v1alpha1.BlueGreen{}
+		}
 		opts := Options{Now: ft.Now(), RebootTime: time.Duration(10+random.IntN(200)) * time.Second, StopTime: time.Duration(random.IntN(20)) * time.Second}
+		if seed%7 == 2 {
+			r.Spec.Schedule = randomSchedule(random)
+		}
 		c, err := newSimulation(s, r, opts)
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
@@ -80,11 +89,17 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 		}
 		blocked := c.blocked()
 		if len(blocked) == 0 {
-			finished++
+			finished[kindOf(r, c)]++
+			if r.Spec.Strategy.BlueGreen != nil && slices.ContainsFunc(s.AllNodes(), func(n *cluster.Node) bool { return c.Nodes[n.Name] != nil }) {
+				t.Errorf("seed %d: a node of the old pool is left", seed)
+			}
+			if left := len(c.Nodes); left != len(s.Nodes) {
+				t.Errorf("seed %d: the rollout is done, and leaves %d nodes where there were %d", seed, left, len(s.Nodes))
+			}
 			if i := slices.IndexFunc(s.AllNodes(), func(n *cluster.Node) bool { return referee.disrupted[n.Name] != 1 }); i >= 0 {
 				t.Errorf("seed %d: the rollout is done, but %s was not disrupted once", seed, s.AllNodes()[i].Name)
 			}
-		} else if !troubled && r.Spec.Action == v1alpha1.ActionRestart {
+		} else if !troubled && r.Spec.Action == v1alpha1.ActionRestart && r.Spec.Schedule == nil {
 			const orders = 8
 			switch lucky := ordersThatFinish(s, opts, orders); {
 			case lucky == 0:
@@ -95,9 +110,30 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d rollouts finished", finished); finished < int(clusters(250))/2 {
-		t.Errorf("too few rollouts finish for the test to show much")
+	t.Logf("finished: %v", finished)
+	for kind, share := range map[string]int{"in place": 3, "surge": 20, "blue/green": 100, "several windows": 100} {
+		if finished[kind] < int(clusters(250))/share {
+			t.Errorf("%s: too few rollouts finish for the test to show much", kind)
+		}
 	}
+}
+
+// randomSchedule has a daily window, which is often too short for the whole rollout and sometimes for any node.
+func randomSchedule(r *rand.Rand) *v1alpha1.Schedule {
+	daily := v1alpha1.Window{Start: fmt.Sprintf("%02d:00", r.IntN(24)), Duration: v1alpha1.Duration(fmt.Sprint(8+r.IntN(40), "m"))}
+	return &v1alpha1.Schedule{Windows: []v1alpha1.Window{daily}}
+}
+
+func kindOf(r *v1alpha1.NodeRollout, c *simulation) string {
+	switch {
+	case len(c.windows) > 1:
+		return "several windows"
+	case r.Spec.Strategy.BlueGreen != nil:
+		return "blue/green"
+	case r.Spec.Strategy.Surges():
+		return "surge"
+	}
+	return "in place"
 }
 
 // race restarts a cluster both ways. It returns the planner's time and evictions as shares of those

@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/cluster"
@@ -56,8 +57,17 @@ func (r *referee) see(m node.Member, next *v1alpha1.NodeProgress) {
 		return
 	}
 	r.started[m.Node.Name] = next.Phase.InFlight()
-	switch next.Phase {
+	phase := next.Phase
+	if r.c.rollout.BlueGreen() != nil && phase == v1alpha1.NodeRemoving && m.Record.Phase == v1alpha1.NodeDone {
+		return
+	}
+	// A node that blue/green has drained goes with its pool, so that is its one disruption.
+	if r.c.rollout.BlueGreen() != nil && phase == v1alpha1.NodeDone {
+		phase = v1alpha1.NodeRemoving
+	}
+	switch phase {
 	case v1alpha1.NodeDraining:
+		r.checkAdmission(m)
 		up := 0
 		for _, n := range r.c.Nodes {
 			if n.Ready && !n.Cordoned && !r.started[n.Name] {
@@ -77,6 +87,24 @@ func (r *referee) see(m node.Member, next *v1alpha1.NodeProgress) {
 		if r.disrupted[m.Node.Name]++; r.disrupted[m.Node.Name] > 1 {
 			r.fail("%s goes down twice", m.Node.Name)
 		}
+	}
+}
+
+// checkAdmission wants a drain to begin only in a rollout that has started, and in its daily window.
+// Surge nodes must go whenever the rollout ends.
+func (r *referee) checkAdmission(m node.Member) {
+	rollout := r.c.rollout
+	if rollout.Status.StartTime == nil {
+		r.fail("%s is drained before the rollout has started", m.Node.Name)
+	}
+	if rollout.Spec.Schedule == nil || m.Record.Surplus {
+		return
+	}
+	daily := rollout.Spec.Schedule.Windows[0]
+	opens, _ := time.Parse("15:04", daily.Start)
+	sinceOpening := r.c.now.Add(-time.Duration(opens.Hour()) * time.Hour)
+	if sinceOpening.Sub(sinceOpening.Truncate(24*time.Hour)) >= daily.Duration.Or(0) {
+		r.fail("%s is drained at %s, outside the window", m.Node.Name, r.c.now)
 	}
 }
 

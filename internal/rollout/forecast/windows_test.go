@@ -22,8 +22,8 @@ func TestNodesStartOnlyWhereTheWindowHasTimeForThem(t *testing.T) {
 		{"22:00", "150s", "1m", 0, "Mon:2 Tue:2 Wed:1", "take 3 windows"},
 		{"11:58", "5m", "1m", 0, "Mon:3 Tue:2", "take 2 windows"},
 		{"22:00", "5m", "3m", 0, "Mon:3 Tue:2", "take 2 windows"},
-		// The surge goes back after each window.
-		{"22:00", "270s", "1m", 1, "Mon:3 Tue:2", "take 2 windows"},
+		// Each window must also have time to add the surge node and to remove it.
+		{"22:00", "270s", "1m", 1, "Mon:2 Tue:2 Wed:1", "take 3 windows"},
 		{"22:00", "5m", "6m", 0, "", "WindowTooShort"},
 		// Until a node has been done, each is taken to need ten minutes, and so is the surge.
 		{"22:00", "2m", "", 0, "", "WindowTooShort"},
