@@ -94,7 +94,7 @@ func published(t *testing.T) names {
 		n.add("notification", strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
 	}
 	n.match(t, "flag nodemolt-agent $1", "cmd/nodemolt-agent/main.go", `(?m)^  (--[\w-]+)`)
-	n.match(t, "constant $1$2", "api/v1alpha1/*.go", `(?m)^(?:\t|const )([A-Z]\w* )[\w ]*(= "[^"]*")`)
+	n.match(t, "constant $1", "api/v1alpha1/*.go", `(?m)^(?:\t|const )[A-Z][\w ]*= "([^" ]+)"`)
 	n.match(t, "metric nodemolt_$1", "internal/monitoring/metrics/*.go", `(?:\.set|\.flag|counter)\("(\w+)",`)
 	n.match(t, "metric nodemolt_${1}_timestamp_seconds", "internal/monitoring/metrics/*.go", `\.moment\("(\w+)",`)
 	n.match(t, "alert $1", "deploy/chart/files/monitoring/rules.yaml", `alert: (\w+)`)
@@ -102,21 +102,48 @@ func published(t *testing.T) names {
 	return n
 }
 
+// documented returns the names that the user docs show. The rest are free to change.
+func documented(t *testing.T, all names) names {
+	var docs strings.Builder
+	for _, files := range []string{"README.md", "docs/*.md", "deploy/chart/values.yaml", "deploy/terraform/*.tf"} {
+		for _, file := range must(filepath.Glob("../../" + files))(t) {
+			docs.WriteString(read(t, file))
+		}
+	}
+	words := map[string]bool{}
+	for _, word := range regexp.MustCompile(`[\w-]+`).FindAllString(docs.String(), -1) {
+		words[word] = true
+	}
+	shown := maps.Clone(all)
+	maps.DeleteFunc(shown, func(line string, _ bool) bool {
+		parts := strings.Fields(line)
+		name := parts[len(parts)-1]
+		if (parts[0] == "field" || parts[0] == "value") && !strings.Contains(line, " = ") {
+			name = parts[1]
+		}
+		// A name is shown if its last word is: a table lists a field under its parent, and not by its path.
+		last := regexp.MustCompile(`[\w-]+`).FindAllString(name, -1)
+		return len(last) == 0 || !words[last[len(last)-1]]
+	})
+	return shown
+}
+
 func TestNamesAreOnlyAdded(t *testing.T) {
 	now, frozen := published(t), names{}
+	shown := documented(t, now)
 	for line := range strings.Lines(read(t, namesFile)) {
 		if line = strings.TrimSpace(line); !now[line] {
 			t.Errorf("users rely on this, and it is gone: %s", line)
 		}
 		frozen[line] = true
 	}
-	for _, name := range slices.Sorted(maps.Keys(now)) {
+	for _, name := range slices.Sorted(maps.Keys(shown)) {
 		if !frozen[name] && !*update {
 			t.Errorf("this is new, so %s: %s", howToAdd, name)
 		}
 	}
 	if *update {
-		maps.Copy(frozen, now)
+		maps.Copy(frozen, shown)
 		must(0, os.WriteFile(namesFile, []byte(strings.Join(slices.Sorted(maps.Keys(frozen)), "\n")+"\n"), 0o644))(t)
 	}
 }
