@@ -122,7 +122,7 @@ func TestThisBuildFinishesWhatTheReleaseBegan(t *testing.T) {
 
 func isSoaking(r *Rollout) bool {
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
-	return ready != nil && ready.Reason == string(v1alpha1.ReasonCanary) && r.Status.Nodes.Done > 0
+	return ready != nil && ready.Reason == string(v1alpha1.ReasonSoak) && r.Status.Nodes.Done > 0
 }
 
 func isRunning(r *Rollout, call azuresim.Call) bool {
