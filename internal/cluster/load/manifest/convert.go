@@ -20,19 +20,12 @@ const aliasBytesPerValue = 32
 var (
 	yamlErrorLine = regexp.MustCompile(`^line (\d+): `)
 	// An action at the start of a line or value, where no string can have begun.
-	templateAction = regexp.MustCompile(`(?m)(^|:|^[ \t]*-)[ \t]*\{[{%]`)
+	templateAction = regexp.MustCompile(`(^|:|^[ \t]*-)[ \t]*\{[{%]`)
 )
 
 // yamlToJSON converts one document that starts at line. Each JSON object
 // begins on the line where its YAML mapping does.
 func (p *parser) yamlToJSON(text []byte, line int) ([]byte, *flaw) {
-	if !utf8.Valid(text) {
-		valid := 0
-		for r, size := utf8.DecodeRune(text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(text[valid:]) {
-			valid += size
-		}
-		return nil, &flaw{line + bytes.Count(text[:valid], []byte{'\n'}), "the text is neither UTF-8 nor UTF-16", "Save the file as UTF-8."}
-	}
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	err := decoder.Decode(&document)
@@ -61,8 +54,12 @@ func invalidYAML(err error, text []byte, line int) *flaw {
 	if strings.Contains(cause, "exceeded max depth") {
 		return tooDeep(line)
 	}
-	if at := templateLine(text, line); at > 0 {
-		return unrendered(at)
+	for i, part := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(part) {
+			return &flaw{line + i, "the text is neither UTF-8 nor UTF-16", "Save the file as UTF-8."}
+		} else if templateAction.Match(part) {
+			return unrendered(line + i)
+		}
 	}
 	if m := yamlErrorLine.FindStringSubmatch(cause); m != nil {
 		n, _ := strconv.Atoi(m[1])
@@ -73,15 +70,6 @@ func invalidYAML(err error, text []byte, line int) *flaw {
 		cause = "an alias refers to an unknown anchor"
 	}
 	return &flaw{line, "invalid YAML: " + cause, "Correct the syntax at or just after this line."}
-}
-
-// templateLine returns the line of the first template action, or 0.
-func templateLine(text []byte, line int) int {
-	at := templateAction.FindIndex(text)
-	if at == nil {
-		return 0
-	}
-	return line + bytes.Count(text[:at[1]], []byte{'\n'})
 }
 
 type converter struct {

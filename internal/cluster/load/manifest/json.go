@@ -2,189 +2,187 @@ package manifest
 
 import (
 	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"io"
 	"slices"
+
+	"sigs.k8s.io/json"
 )
 
 func invalidJSON(line int, cause string) *flaw {
 	return &flaw{line, "invalid JSON: " + cause, "Correct the syntax, or save the file again if it was cut short."}
 }
 
-// jsonDocument reads one top-level value, passing its items on one by one.
-func (p *parser) jsonDocument(in *input) {
-	if f := p.splitJSON(in); f != nil {
+// jsonReader feeds a decoder one line at a time, so that the input's line is
+// the decoder's, and keeps the text that the decoder has been given.
+type jsonReader struct {
+	*parser
+	in *input
+	// decoder is encoding/json's, except that field names are case-sensitive.
+	decoder json.Decoder
+	// kept is the text from the decoder's offset taken onwards.
+	kept  []byte
+	taken int64
+	// lent counts the bytes of the last Read. They stay in the input, since the next document may begin in them.
+	lent int
+}
+
+// jsonDocument reads one value, passing its items on one by one. It reports whether the value was well-formed.
+func (p *parser) jsonDocument(in *input) bool {
+	r, line := &jsonReader{parser: p, in: in}, in.line
+	r.decoder = json.NewDecoderCaseSensitivePreserveInts(r)
+	err := r.document()
+	in.skip(max(r.lent-len(r.kept), 0))
+	if err == nil || p.err != nil {
+		return true
+	}
+	switch f, ok := errors.AsType[*flaw](err); {
+	case ok:
 		p.report(f)
-		in.skipToNextJSON()
+	case nestsTooDeep(r.kept):
+		p.report(tooDeep(line))
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		p.report(invalidJSON(line, "the value is never closed"))
+	case templateAction.Match(in.peekLine()):
+		p.report(unrendered(in.line))
+	default:
+		p.report(invalidJSON(in.line, err.Error()))
 	}
-}
-
-func (p *parser) splitJSON(in *input) *flaw {
-	line := in.line
-	if in.skipSpace() == '[' {
-		in.skip(1)
-		return p.jsonItems(in, &list{known: true})
-	}
-	document := cutter{line: line, stopAtItems: true}
-	if f := document.cut(in); f != nil {
-		return f
-	}
-	if len(document.open) == 0 {
-		if h, data, f := p.readHeader(document.out, line); f != nil {
-			p.report(f)
-		} else if h.Items == '[' && isListKind(h.typeMeta().Kind) {
-			// The key was not in plain JSON form, so the items are still inside.
-			p.expand(data, line)
-		} else {
-			p.object(h, data, line)
-		}
-		return nil
-	}
-	var l list
-	document.out = append(document.out, ']')
-	l.learn(p, slices.Concat(document.out, []byte("}")))
-	if f := p.jsonItems(in, &l); f != nil || p.err != nil {
-		return f
-	}
-	document.open, document.last, document.stopAtItems = document.open[:1], ']', false
-	if f := document.cut(in); f != nil {
-		return f
-	}
-	l.finish(p, document.out, line)
-	return nil
-}
-
-// jsonItems reads an array's elements and its closing bracket.
-func (p *parser) jsonItems(in *input, l *list) *flaw {
-	var scratch []byte
-	for p.err == nil {
-		if in.skipSpace() == ']' {
-			in.skip(1)
-			break
-		}
-		item := cutter{line: in.line, out: scratch[:0]}
-		if f := item.cut(in); f != nil {
-			return f
-		}
-		scratch = item.out
-		p.value(bytes.Clone(bytes.TrimSpace(item.out)), item.line, l)
-		switch in.skipSpace() {
-		case ',':
-			in.skip(1)
-		case ']':
-		case 0:
-			return invalidJSON(in.line, "the input ends inside a list")
-		default:
-			return invalidJSON(in.line, "a comma or ] must follow an item")
-		}
-	}
-	return nil
-}
-
-// skipToNextJSON moves past a broken value, to a line that can start a document.
-func (in *input) skipToNextJSON() {
-	for !in.atBoundary() && (!in.atLineStart || in.peek(1)[0] != '{') {
+	if in.line == line {
 		in.skipLine()
 	}
+	return false
 }
 
-// cutter finds where a JSON value ends, leaving its syntax to the decoder.
-// Unlike json.Decoder, it counts lines, bounds size and depth, and stops where
-// the next value of a stream starts if this one is never closed. It drops
-// indentation, which is over half of what kubectl prints.
-type cutter struct {
-	line int
-	// stopAtItems ends the cut just after the bracket that opens a top-level "items".
-	stopAtItems bool
-
-	out  []byte
-	open []byte // brackets not yet closed
-	last byte   // latest byte outside strings that is not white space
-
-	inString, escaped, inIndent bool
+func (r *jsonReader) Read(p []byte) (int, error) {
+	r.in.skip(r.lent)
+	r.lent = 0
+	if len(r.kept) > MaxObjectBytes {
+		_, line := r.locate(r.kept)
+		return 0, tooLarge(line)
+	}
+	if r.in.atBoundary() {
+		return 0, io.EOF
+	}
+	text, indent := r.in.peekLine(), 0
+	// Indentation is over half of what kubectl prints.
+	for r.in.atLineStart && indent < len(text)-1 && text[indent] == ' ' {
+		indent++
+	}
+	r.lent = copy(p, text[indent:])
+	r.kept = append(r.kept, p[:r.lent]...)
+	r.in.skip(indent)
+	return r.lent, nil
 }
 
-func (c *cutter) cut(in *input) *flaw {
+// take returns what the decoder has consumed since the last call.
+func (r *jsonReader) take() []byte {
+	n := r.decoder.InputOffset() - r.taken
+	text := bytes.Clone(r.kept[:n])
+	r.kept, r.taken = slices.Delete(r.kept, 0, int(n)), r.taken+n
+	return text
+}
+
+// locate trims text, which ends on the decoder's line, to its value, and returns the line where that starts.
+func (r *jsonReader) locate(text []byte) ([]byte, int) {
+	text = bytes.TrimLeft(text, ", \t\n")
+	return text, r.in.line - bytes.Count(text, []byte("\n"))
+}
+
+func (r *jsonReader) document() error {
+	first, err := r.decoder.Token()
+	if err != nil {
+		return err
+	}
+	if first == stdjson.Delim('[') {
+		r.take()
+		return r.items(&list{known: true})
+	}
+	var (
+		line   = r.in.line
+		l      *list
+		before []byte
+	)
+	err = r.fields(func(name any) error {
+		if name != "items" || l != nil {
+			return r.skipValue(name)
+		}
+		switch opens, err := r.decoder.Token(); opens {
+		case stdjson.Delim('['):
+			before = append(r.take(), ']')
+			l = newList(slices.Concat(before, []byte("}")))
+			return r.items(l)
+		case stdjson.Delim('{'):
+			return r.fields(r.skipValue)
+		default:
+			return err
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if v := newValue(bytes.TrimSpace(append(before, r.take()...)), line); l != nil {
+		l.finish(r.parser, v)
+	} else {
+		r.object(v)
+	}
+	return nil
+}
+
+// fields calls read before each value of an object that has been opened, and closes it.
+func (r *jsonReader) fields(read func(name any) error) error {
 	for {
-		if in.atLineStart && len(c.open) > 0 && (in.atBoundary() || in.peek(1)[0] == '{' && !c.expectsValue()) {
-			return invalidJSON(c.line, "the value is never closed")
+		name, err := r.decoder.Token()
+		if err != nil || name == stdjson.Delim('}') {
+			return err
 		}
-		chunk := in.buffered()
-		if len(chunk) == 0 {
-			return invalidJSON(c.line, "the input ends inside the value")
-		}
-		n, done, f := c.scan(chunk, in.line)
-		in.skip(n)
-		if f == nil && len(c.out) > MaxObjectBytes {
-			f = tooLarge(c.line)
-		}
-		if done || f != nil {
-			return f
+		if err := read(name); err != nil {
+			return err
 		}
 	}
 }
 
-func (c *cutter) expectsValue() bool {
-	return c.last == ':' || c.last == '[' || c.last == ',' && c.open[len(c.open)-1] == '['
+func (r *jsonReader) skipValue(any) error { return r.decoder.Decode(new(opening)) }
+
+// items reads the elements of an array that has been opened, and closes it.
+func (r *jsonReader) items(l *list) error {
+	for r.decoder.More() {
+		var v value
+		if err := r.decoder.Decode(&v.header); err != nil {
+			if _, otherShape := errors.AsType[*stdjson.UnmarshalTypeError](err); !otherShape {
+				return err
+			}
+		}
+		v.data, v.line = r.locate(r.take())
+		if r.value(v, l); r.err != nil {
+			return r.err
+		}
+	}
+	_, err := r.decoder.Token()
+	if err == nil {
+		r.take()
+	}
+	return err
 }
 
-// scan consumes chunk up to the end of the value or of the line.
-func (c *cutter) scan(chunk []byte, line int) (n int, done bool, f *flaw) {
-	from := 0
-	if c.inIndent {
-		for from < len(chunk) && (chunk[from] == ' ' || chunk[from] == '\t') {
-			from++
-		}
-		c.inIndent = from == len(chunk)
+// nestsTooDeep applies MaxDepth, which is stricter than the decoder's own limit.
+func nestsTooDeep(data []byte) bool {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth {
+		return false
 	}
-	keep := func(end int) int {
-		c.out = append(c.out, chunk[from:end]...)
-		from = end
-		return end
-	}
-	for i := from; i < len(chunk); i++ {
-		b := chunk[i]
-		switch {
-		case b == '\n' && c.inString:
-			return i + 1, false, invalidJSON(line, "a string is not closed on its line")
-		case b == '\n':
-			c.inIndent = true
-			return keep(i + 1), false, nil
-		case c.inString:
-			c.inString = c.escaped || b != '"'
-			c.escaped = !c.escaped && b == '\\'
-			continue
-		case b == ' ' || b == '\t':
-			continue
-		case len(c.open) == 0 && (b == ',' || b == ']'):
-			return keep(i), true, nil
-		case b == '"':
-			c.inString = true
-		case b == '{' || b == '[':
-			if c.open = append(c.open, b); len(c.open) > MaxDepth {
-				return i + 1, false, tooDeep(line)
-			}
-			if b == '[' && c.stopAtItems && len(c.open) == 2 && keep(i+1) > 0 && endsWithItemsKey(c.out) {
-				return i + 1, true, nil
-			}
-		case b == '}' || b == ']':
-			if len(c.open) == 0 || (b == '}') != (c.open[len(c.open)-1] == '{') {
-				return i + 1, false, invalidJSON(line, "brackets do not match")
-			}
-			if c.open = c.open[:len(c.open)-1]; len(c.open) == 0 {
-				return keep(i + 1), true, nil
-			}
-		}
-		c.last = b
-	}
-	return keep(len(chunk)), false, nil
-}
-
-// endsWithItemsKey reports whether text ends with `"items": [`.
-func endsWithItemsKey(text []byte) bool {
-	for _, token := range []string{"[", ":", `"items"`} {
-		var found bool
-		if text, found = bytes.CutSuffix(bytes.TrimRight(text, " \t\n"), []byte(token)); !found {
-			return false
+	depth, inString := 0, false
+	for i := 0; i < len(data) && depth <= MaxDepth; i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case !inString && (c == '{' || c == '['):
+			depth++
+		case !inString && (c == '}' || c == ']'):
+			depth--
 		}
 	}
-	return !bytes.HasSuffix(text, []byte(`\`))
+	return depth > MaxDepth
 }

@@ -18,92 +18,87 @@ const maxHeldBytes = 64 << 20
 type list struct {
 	of        metav1.TypeMeta
 	known     bool
-	held      []heldItem
+	held      []value
 	heldBytes int
 }
 
-type heldItem struct {
-	data []byte
-	line int
-}
+func isListKind(kind string) bool { return strings.HasSuffix(kind, "List") }
 
-// learn takes the list's type from the fields that precede its items.
-func (l *list) learn(p *parser, before []byte) {
-	h, _, f := p.readHeader(before, 1)
-	if t := h.typeMeta(); f == nil && t.APIVersion != "" && isListKind(t.Kind) {
-		l.of, l.known = t, true
+// newList takes the list's type from the fields that precede its items.
+func newList(before []byte) *list {
+	if t := newValue(before, 1).typeMeta(); t.APIVersion != "" && isListKind(t.Kind) {
+		return &list{of: t, known: true}
 	}
+	return &list{}
 }
 
-func (l *list) hold(p *parser, data []byte, line int) {
+// expand reads a list that is already in memory.
+func (p *parser) expand(v value) {
+	if p.listDepth >= MaxListDepth {
+		p.report(&flaw{v.line, fmt.Sprintf("lists are nested deeper than the limit of %d", MaxListDepth), "Move the items into one list."})
+		return
+	}
+	p.listDepth++
+	p.jsonDocument(newInput(bytes.NewReader(v.data), v.line, 4096))
+	p.listDepth--
+}
+
+func (l *list) hold(p *parser, item value) {
+	const overhead = 256
 	if l.known {
-		l.release(p, heldItem{data, line})
-		return
-	}
-	if l.heldBytes > maxHeldBytes {
-		return
-	}
-	const overhead = 64
-	l.held = append(l.held, heldItem{data, line})
-	if l.heldBytes += len(data) + overhead; l.heldBytes > maxHeldBytes {
-		p.report(&flaw{line, fmt.Sprintf("more than %d MiB of items name no kind", maxHeldBytes>>20), "Put the list's apiVersion and kind before its items."})
+		l.release(p, item)
+	} else if l.heldBytes <= maxHeldBytes {
+		l.held = append(l.held, item)
+		if l.heldBytes += len(item.data) + overhead; l.heldBytes > maxHeldBytes {
+			p.report(&flaw{item.line, fmt.Sprintf("more than %d MiB of items name no kind", maxHeldBytes>>20), "Put the list's apiVersion and kind before its items."})
+		}
 	}
 }
 
 // release passes an item on, with the type that a list like PodList gives it.
-func (l *list) release(p *parser, item heldItem) {
-	if !bytes.HasPrefix(item.data, []byte("{")) {
+func (l *list) release(p *parser, item value) {
+	if item.data[0] != '{' {
 		if l.of.Kind == "List" && string(item.data) != "null" {
 			p.report(&flaw{item.line, "an item of the List is not an object", "Correct it or remove it."})
 		}
 		return
 	}
-	h, data, f := p.readHeader(item.data, item.line)
-	if f != nil {
-		p.report(f)
-		return
+	kind, own := strings.TrimSuffix(l.of.Kind, "List"), item.typeMeta()
+	if kind != "" && own.Kind == "" {
+		item.Kind, item.data = kind, withField(item.data, "kind", quote(kind))
 	}
-	if kind := strings.TrimSuffix(l.of.Kind, "List"); kind != "" {
-		own := h.typeMeta()
-		if own.Kind == "" {
-			h.Kind, data = kind, withField(data, "kind", quote(kind))
-		}
-		if own.APIVersion == "" {
-			h.APIVersion, data = l.of.APIVersion, withField(data, "apiVersion", quote(l.of.APIVersion))
-		}
+	if kind != "" && own.APIVersion == "" {
+		item.APIVersion, item.data = l.of.APIVersion, withField(item.data, "apiVersion", quote(l.of.APIVersion))
 	}
-	p.object(h, data, item.line)
+	p.object(item)
 }
 
 // finish ends the list. rest is its document without the items.
-func (l *list) finish(p *parser, rest []byte, line int) {
-	h, rest, f := p.readHeader(rest, line)
-	if f != nil {
-		p.report(f)
-		return
-	}
-	t := h.typeMeta()
-	if t.Kind != "" && !isListKind(t.Kind) {
+func (l *list) finish(p *parser, rest value) {
+	l.of = rest.typeMeta()
+	if l.of.Kind != "" && !isListKind(l.of.Kind) {
 		// An ordinary object that happens to have a field called items.
 		items := make([][]byte, len(l.held))
 		for i, item := range l.held {
 			items[i] = item.data
 		}
-		whole := withField(rest, "items", slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]")))
-		if h, whole, f = p.readHeader(whole, line); f != nil {
-			p.report(f)
-			return
-		}
-		p.object(h, whole, line)
+		rest.data = withField(rest.data, "items", slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]")))
+		p.object(rest)
 		return
 	}
-	if t.Kind == "" && t.APIVersion != "" {
-		p.report(&flaw{line, "the list has no kind, so the file may have been cut short", "Save it again, or add kind: List."})
+	if l.of.Kind == "" && l.of.APIVersion != "" {
+		p.report(&flaw{rest.line, "the list has no kind, so the file may have been cut short", "Save it again, or add kind: List."})
 	}
-	l.of = t
-	p.sawList(t)
+	p.sawList(l.of)
 	for _, item := range l.held {
 		l.release(p, item)
+	}
+}
+
+func (p *parser) sawList(t metav1.TypeMeta) {
+	t.Kind = strings.TrimSuffix(t.Kind, "List")
+	if t.Kind != "" && len(p.summary.TypedLists) < 1000 && !slices.Contains(p.summary.TypedLists, t) {
+		p.summary.TypedLists = append(p.summary.TypedLists, t)
 	}
 }
 

@@ -1,5 +1,6 @@
 // Package manifest reads Kubernetes objects from the files that people have:
-// YAML or JSON, one document or many, in lists or not, in any common encoding.
+// YAML or JSON, one document or many, in lists or not, in UTF-8 or, with
+// a byte order mark, UTF-16.
 //
 // It streams, so memory follows the largest object rather than the file. A
 // document that cannot be read becomes a Problem and the rest are still read.
@@ -113,12 +114,15 @@ func Read(name string, r io.Reader, visit func(Object) error) (Summary, error) {
 func read(name string, r io.Reader, visit func(Object) error, summary *Summary) error {
 	summary.Files++
 	p := &parser{file: name, visit: visit, summary: summary, aliasRoom: MaxAliasValues}
-	text := newTextReader(r)
+	text, earlier := newTextReader(r), len(summary.Problems)
 	p.stream(newInput(text, 1, 64<<10))
 	if errors.Is(p.err, errWrongFormat) {
 		return nil
 	}
-	if extra := p.problems - maxProblemsPerFile; extra > 0 {
+	if errors.Is(text.err, errNotText) {
+		// Complaints about its syntax would hide the cause.
+		summary.Problems = summary.Problems[:earlier]
+	} else if extra := p.problems - maxProblemsPerFile; extra > 0 {
 		summary.Problems = append(summary.Problems, Problem{
 			Position: Position{File: name}, Reason: fmt.Sprintf("%d more documents could not be read", extra), Fix: "Correct the ones named and run again.",
 		})

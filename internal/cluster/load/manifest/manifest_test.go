@@ -75,8 +75,18 @@ var documents = map[string]struct {
 		jsonPod("a") + jsonPod("b") + "\n\n " + jsonPod("c") + "\n---\n" + yamlPod("d"),
 		[]string{"1 v1 Pod a", "1 v1 Pod b", "3 v1 Pod c", "5 v1 Pod d"},
 	},
-	"JSON array":          {"[\n" + jsonPod("a") + ",\n" + jsonPod(`b\"]}`) + "\n]", []string{"2 v1 Pod a", `3 v1 Pod b"]}`}},
-	"JSON trailing comma": {`{"apiVersion": "v1", "kind": "Pod",}`, []string{"1 v1 Pod "}},
+	"JSON array":             {"[\n" + jsonPod("a") + ",\n" + jsonPod(`b\"]}`) + "\n]", []string{"2 v1 Pod a", `3 v1 Pod b"]}`}},
+	"JSON trailing comma":    {`{"apiVersion": "v1", "kind": "Pod",}`, []string{"1 ! invalid JSON: invalid character '}' looking for beginning of object key string"}},
+	"flow style":             {"{\n  apiVersion: \"v1\",\n  kind: \"Pod\",\n}\n", []string{"1 v1 Pod "}},
+	"items that are no list": {`{"apiVersion":"x/v1","items":{"a":[1]},"kind":"Cart"} # note`, []string{"1 x/v1 Cart "}},
+	"broken indented list": {
+		"{\n  \"items\": [\n    " + jsonPod("a") + ",\n    {\n      \"a\": 1,\n    },\n    " + jsonPod("b") + "\n  ]\n}\n" + jsonPod("c"),
+		[]string{"3 v1 Pod a", "10 v1 Pod c", "6 ! invalid JSON: invalid character '}' looking for beginning of object key string"},
+	},
+	"broken line of a list": {
+		"{\"items\": [\n" + jsonPod("a") + ",\n{\"a\": x},\n" + jsonPod("b") + ",\n" + jsonPod("c") + "\n]}",
+		[]string{"2 v1 Pod a", "4 v1 Pod b", "5 v1 Pod c", "3 ! invalid JSON: invalid character 'x' looking for beginning of value"},
+	},
 	"kubectl list": {
 		"{\n  \"apiVersion\": \"v1\",\n  \"items\": [\n    " + jsonPod("a") + ",\n    " + jsonPod("b") + "\n  ],\n  \"kind\": \"List\"\n}\n",
 		[]string{"4 v1 Pod a", "5 v1 Pod b"},
@@ -108,8 +118,8 @@ var documents = map[string]struct {
 	"template in JSON":   {"{\"kind\": \"Pod\",\n\"spec\": {{ .spec }}}", []string{"2 " + template}},
 	"no apiVersion":      {"apiversion: v1\nkind: Pod\nmetadata: {}\n", []string{"1 ! the object has no apiVersion"}},
 	"no kind":            {"apiVersion: apps/v1\n", []string{"1 ! the object has no kind"}},
-	"unclosed JSON line": {"{\"a\": 1,\n" + jsonPod("a"), []string{"2 v1 Pod a", "1 ! invalid JSON: the value is never closed"}},
-	"unclosed string":    {"{\"a\n" + jsonPod("a"), []string{"2 v1 Pod a", "1 ! invalid JSON: a string is not closed on its line"}},
+	"unclosed JSON line": {"{\"a\": 1,\n" + jsonPod("a"), []string{"2 v1 Pod a", "2 ! invalid JSON: invalid character '{' looking for beginning of object key string"}},
+	"unclosed string":    {"{\"a\n" + jsonPod("a"), []string{"2 v1 Pod a", `1 ! invalid JSON: invalid character '\n' in string literal`}},
 	"noise between JSON": {
 		jsonPod("a") + "\nWarning: x\n" + jsonPod("b"),
 		[]string{"1 v1 Pod a", "3 v1 Pod b", "2 ! invalid JSON: text follows the end of a value"},
@@ -118,7 +128,7 @@ var documents = map[string]struct {
 		"{\"items\": [\n{\"a\"\n: \"b\" \"c\"},\n" + jsonPod("a") + "]}",
 		[]string{"4 v1 Pod a", `3 ! invalid JSON: invalid character '"' after object key:value pair`},
 	},
-	"JSON list cut short": {`{"items": [` + jsonPod("a"), []string{"1 v1 Pod a", "1 ! invalid JSON: the input ends inside a list"}},
+	"JSON list cut short": {`{"items": [` + jsonPod("a"), []string{"1 v1 Pod a", "1 ! invalid JSON: the value is never closed"}},
 	"YAML list cut short": {
 		"apiVersion: v1\nitems:\n- " + jsonPod("a"),
 		[]string{"3 v1 Pod a", "1 ! the list has no kind, so the file may have been cut short"},
@@ -136,15 +146,12 @@ func TestDocumentsReadAlikeHoweverSaved(t *testing.T) {
 		}
 	}
 	forms := map[string]func(string) string{
-		"plain":           func(s string) string { return s },
-		"CR":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-		"CRLF":            encode(unicode.UTF8),
-		"BOM":             encode(unicode.UTF8BOM),
-		"UTF-16LE":        encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-		"UTF-16BE":        encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16LE no BOM": encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-16BE no BOM": encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
-		"UTF-32":          encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+		"plain":    func(s string) string { return s },
+		"CR":       func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"CRLF":     encode(unicode.UTF8),
+		"BOM":      encode(unicode.UTF8BOM),
+		"UTF-16LE": encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE": encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
 	}
 	for name, document := range documents {
 		t.Run(name, func(t *testing.T) {
@@ -157,6 +164,35 @@ func TestDocumentsReadAlikeHoweverSaved(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOtherEncodingsAreRefusedByName(t *testing.T) {
+	for name, e := range map[string]encoding.Encoding{
+		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-32LE": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		"UTF-32BE": utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+	} {
+		for _, text := range []string{yamlPod("a"), jsonPod("a")} {
+			saved, err := e.NewEncoder().String(text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, r := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
+				if got := outline(t, r); len(got) != 1 || !strings.Contains(got[0], "UTF-32, or UTF-16 with no byte order mark") {
+					t.Errorf("%s: got %q", name, got)
+				}
+			}
+		}
+	}
+}
+
+func TestProblemsQuoteNoValues(t *testing.T) {
+	for _, text := range []string{"a: *hunter2", "a: hunter2: b", "a: \"hunter2", `{"a": hunter2}`, `{"a": "hunter2`, `{"items": ["a" "hunter2"]}`} {
+		if got := outline(t, strings.NewReader(text)); len(got) != 1 || strings.Contains(got[0], "hunter") {
+			t.Errorf("%s: got %q", text, got)
+		}
 	}
 }
 
@@ -198,6 +234,8 @@ func TestLimitsAffectOnlyTheirDocument(t *testing.T) {
 		"deep YAML":    {"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "nested deeper"},
 		"deeper YAML":  {"a: " + strings.Repeat("[", 20000), "nested deeper"},
 		"deep JSON":    {strings.Repeat(`{"a":`, 300), "nested deeper"},
+		"closed JSON":  {strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300), "nested deeper"},
+		"larger JSON":  {`{"items": [{"a": "` + huge + huge + `"}]}`, "larger than"},
 		"deep lists":   {strings.Repeat(`{"apiVersion":"v1","kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "lists are nested"},
 		"large YAML":   {"a: " + huge, "larger than"},
 		"large JSON":   {`{"a": "` + huge + `"}`, "larger than"},

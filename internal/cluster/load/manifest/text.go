@@ -8,14 +8,15 @@ import (
 	"io"
 	"io/fs"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
+
+const bom = "\ufeff"
 
 var (
 	errFileTooLarge = fmt.Errorf("it is larger than the limit of %d GiB", MaxFileBytes>>30)
-	errNotText      = errors.New("it holds binary data, not text")
+	errNotText      = errors.New("it has NUL bytes, so it is binary data, UTF-32, or UTF-16 with no byte order mark")
 )
 
 func unreadable(file string, err error) Problem {
@@ -24,7 +25,7 @@ func unreadable(file string, err error) Problem {
 	case errors.Is(err, errFileTooLarge):
 		fix = "Split it into several files."
 	case errors.Is(err, errNotText):
-		fix = "Unpack it if it is an archive, or save it as UTF-8 YAML or JSON."
+		fix = "Save it as UTF-8 YAML or JSON, or unpack it if it is an archive."
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -41,67 +42,28 @@ type textReader struct {
 }
 
 func newTextReader(r io.Reader) *textReader {
-	buffered := bufio.NewReader(r)
-	start, err := buffered.Peek(64)
-	t := &textReader{r: buffered}
-	if err != nil {
-		// Peek has consumed the end of the input, and a terminal sends that only once.
-		t.r = io.MultiReader(bytes.NewReader(start), failingReader{err})
-	}
-	if wide := wideEncoding(start); wide != nil {
-		t.r = wide.NewDecoder().Reader(t.r)
-	}
-	return t
+	return &textReader{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 }
 
-type failingReader struct{ err error }
-
-func (f failingReader) Read([]byte) (int, error) { return 0, f.err }
-
-// wideEncoding recognises UTF-16 and UTF-32 by a byte order mark or, without
-// one, by where the zero bytes of the leading ASCII fall. It is nil for UTF-8.
-func wideEncoding(start []byte) encoding.Encoding {
-	has := func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) }
-	switch {
-	case has("\xff\xfe\x00\x00"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case has("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case has("\xff\xfe"), len(start) > 1 && start[0] != 0 && start[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case has("\xfe\xff"), len(start) > 1 && start[0] == 0 && start[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return nil
-}
-
-func (t *textReader) Read(p []byte) (int, error) {
+func (t *textReader) Read(p []byte) (n int, err error) {
 	if t.err != nil {
 		return 0, t.err
 	}
-	var n int
 	n, t.err = t.r.Read(p)
-	if i := bytes.IndexByte(p[:n], 0); i >= 0 {
-		n, t.err = i, errNotText
+	if bytes.IndexByte(p[:n], 0) >= 0 {
+		n, t.err = 0, errNotText
 	}
 	if t.size += int64(n); t.size > MaxFileBytes {
 		t.err = errFileTooLarge
 	}
-	if !t.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
-		return n, t.err
+	text := p[:n]
+	if t.afterCR {
+		text = bytes.TrimPrefix(text, []byte("\n"))
 	}
-	kept := 0
-	for _, c := range p[:n] {
-		secondHalf := t.afterCR && c == '\n'
-		if t.afterCR = c == '\r'; t.afterCR {
-			c = '\n'
-		}
-		if !secondHalf {
-			p[kept] = c
-			kept++
-		}
+	if t.afterCR = bytes.HasSuffix(text, []byte("\r")); bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
-	return kept, t.err
+	return copy(p, text), t.err
 }
 
 // input is text with a position. Read errors look like its end; textReader keeps them.
@@ -121,47 +83,33 @@ func (in *input) peek(n int) []byte {
 	return b
 }
 
-// buffered returns the bytes at hand, which are none only at the end.
-func (in *input) buffered() []byte {
-	in.peek(1)
-	return in.peek(in.r.Buffered())
+// peekLine returns as much of the line as is at hand, which is nothing only at the end.
+func (in *input) peekLine() []byte {
+	b := in.peek(max(in.r.Buffered(), 1))
+	if i := bytes.IndexByte(b, '\n'); i >= 0 {
+		return b[:i+1]
+	}
+	return b
 }
 
+// skip consumes n bytes of what peekLine would return.
 func (in *input) skip(n int) {
 	if b := in.peek(n); len(b) > 0 {
-		in.line += bytes.Count(b, []byte{'\n'})
-		in.atLineStart = b[len(b)-1] == '\n'
+		if in.atLineStart = b[len(b)-1] == '\n'; in.atLineStart {
+			in.line++
+		}
 		_, _ = in.r.Discard(len(b))
-	}
-}
-
-// skipSpace skips white space and returns the next byte, or 0 at the end.
-func (in *input) skipSpace() byte {
-	for {
-		b := in.buffered()
-		rest := bytes.TrimLeft(b, " \t\n")
-		in.skip(len(b) - len(rest))
-		if len(rest) > 0 {
-			return rest[0]
-		}
-		if len(b) == 0 {
-			return 0
-		}
 	}
 }
 
 // appendLine consumes a line, and appends it until buf is longer than limit.
 func (in *input) appendLine(buf []byte, limit int) []byte {
 	for {
-		b := in.buffered()
-		if i := bytes.IndexByte(b, '\n'); i >= 0 {
-			b = b[:i+1]
-		}
+		b := in.peekLine()
 		if len(buf) <= limit {
 			buf = append(buf, b...)
 		}
-		in.skip(len(b))
-		if len(b) == 0 || in.atLineStart {
+		if in.skip(len(b)); len(b) == 0 || in.atLineStart {
 			return buf
 		}
 	}
@@ -169,24 +117,16 @@ func (in *input) appendLine(buf []byte, limit int) []byte {
 
 func (in *input) skipLine() { in.appendLine(nil, -1) }
 
-// skipBOM drops a byte order mark, which joined files have in the middle too.
-func (in *input) skipBOM() {
-	const bom = "\ufeff"
-	for string(in.peek(len(bom))) == bom {
-		_, _ = in.r.Discard(len(bom))
-	}
-}
-
 // atBoundary reports whether the input or a YAML document ends here. YAML
 // allows these markers nowhere else at the start of a line, not even in a string.
 func (in *input) atBoundary() bool {
-	if !in.atLineStart {
-		return len(in.peek(1)) == 0
+	// Joined files have a byte order mark in the middle.
+	for in.atLineStart && string(in.peek(len(bom))) == bom {
+		_, _ = in.r.Discard(len(bom))
 	}
-	in.skipBOM()
 	b := in.peek(4)
 	marker := bytes.HasPrefix(b, []byte("---")) || bytes.HasPrefix(b, []byte("..."))
-	return len(b) == 0 || marker && (len(b) == 3 || isSpace(b[3]))
+	return len(b) == 0 || in.atLineStart && marker && (len(b) == 3 || isSpace(b[3]))
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' }

@@ -40,10 +40,8 @@ func (p *parser) yamlDocument(in *input) {
 		starts, ends := entries.classify(text[offset:])
 		if (starts || ends) && (split != nil || len(text) > splitListAbove) {
 			if split == nil {
-				split = &list{}
-				if before, f := p.yamlToJSON(text[:entries.begin], line); f == nil {
-					split.learn(p, before)
-				}
+				before, _ := p.yamlToJSON(text[:entries.begin], line) // It is parsed again, with the rest.
+				split = newList(before)
 			}
 			entries.flush(p, text[:offset], split)
 			text, offset = append(text[:entries.begin], text[offset:]...), entries.begin
@@ -62,17 +60,10 @@ func (p *parser) yamlDocument(in *input) {
 	case f != nil:
 		p.report(f)
 	case split != nil:
-		split.finish(p, data, line)
+		split.finish(p, newValue(data, line))
 	default:
-		data, line = trimLines(data, line)
-		p.value(data, line, nil)
+		p.value(newValue(data, line), nil)
 	}
-}
-
-// trimLines drops the line ends that lead data and returns its new first line.
-func trimLines(data []byte, line int) ([]byte, int) {
-	trimmed := bytes.TrimLeft(data, "\n")
-	return trimmed, line + len(data) - len(trimmed)
 }
 
 // blockItems tracks the "- " entries of a block sequence by their indentation.
@@ -110,8 +101,7 @@ func (b *blockItems) flush(p *parser, text []byte, l *list) {
 		if data, f := p.yamlToJSON(text[start.offset:end], start.line); f != nil {
 			p.report(f)
 		} else {
-			data, line := trimLines(data, start.line)
-			p.value(data, line, l)
+			p.value(newValue(data, start.line), l)
 		}
 	}
 	b.starts = b.starts[:0]
