@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,9 +43,9 @@ func (p *parser) yamlToJSON(text []byte, line int) ([]byte, *flaw) {
 		return nil, invalidYAML(err, text, line)
 	}
 	p.aliasRoom = max(p.aliasRoom, 0) + len(text)
-	c := converter{aliasRoom: &p.aliasRoom, firstLine: line, line: 1, out: make([]byte, 0, len(text))}
-	if f := c.value(document.Content[0], 0, false); f != nil {
-		return nil, f
+	c := converter{parser: p, firstLine: line, line: 1, out: make([]byte, 0, len(text))}
+	if c.write(document.Content[0], 0, false); c.flaw != nil {
+		return nil, c.flaw
 	}
 	return c.out, nil
 }
@@ -72,153 +73,119 @@ func invalidYAML(err error, text []byte, line int) *flaw {
 	return &flaw{line, "invalid YAML: " + cause, "Correct the syntax at or just after this line."}
 }
 
+// converter writes the library's nodes as JSON. The library's own decoding would lose the
+// lines, refuse repeated keys that kubectl takes, and limit aliases only within one document.
 type converter struct {
+	*parser
 	out       []byte
 	firstLine int // of the document, in its file
 	line      int // of the end of out, in the document
-	aliasRoom *int
+	// flaw is the first one, and ends the work.
+	flaw *flaw
 }
 
 func (c *converter) lineOf(n *yaml.Node) int { return c.firstLine + n.Line - 1 }
 
 // admit applies the limits to one more value.
-func (c *converter) admit(n *yaml.Node, depth int, aliased bool) *flaw {
-	if aliased {
-		*c.aliasRoom -= 1 + len(n.Value)/aliasBytesPerValue
+func (c *converter) admit(n *yaml.Node, depth int, aliased bool) bool {
+	if aliased && c.flaw == nil {
+		c.aliasRoom -= 1 + len(n.Value)/aliasBytesPerValue
 	}
 	switch {
-	case *c.aliasRoom < 0:
-		return &flaw{c.firstLine, fmt.Sprintf("the file's YAML aliases expand to more than the limit of %d values, plus one for each byte of YAML", MaxAliasValues), "Use fewer aliases."}
+	case c.flaw != nil:
+	case c.aliasRoom < 0:
+		c.flaw = &flaw{c.firstLine, fmt.Sprintf("the file's YAML aliases expand to more than the limit of %d values, plus one for each byte of YAML", MaxAliasValues), "Use fewer aliases."}
 	case depth > MaxDepth:
-		return tooDeep(c.lineOf(n))
+		c.flaw = tooDeep(c.lineOf(n))
 	case len(c.out) > MaxObjectBytes:
-		return tooLarge(c.firstLine)
+		c.flaw = tooLarge(c.firstLine)
 	}
-	return nil
+	return c.flaw == nil
 }
 
-func (c *converter) value(n *yaml.Node, depth int, aliased bool) *flaw {
-	if f := c.admit(n, depth, aliased); f != nil {
-		return f
+func (c *converter) write(n *yaml.Node, depth int, aliased bool) {
+	if !c.admit(n, depth, aliased) {
+		return
 	}
 	for ; n.Kind != yaml.ScalarNode && c.line < n.Line; c.line++ {
 		c.out = append(c.out, '\n')
 	}
 	switch n.Kind {
 	case yaml.AliasNode:
-		return c.value(n.Alias, depth+1, true)
+		c.write(n.Alias, depth+1, true)
 	case yaml.SequenceNode:
 		c.out = append(c.out, '[')
-		for i, element := range n.Content {
-			if i > 0 {
-				c.out = append(c.out, ',')
-			}
-			if f := c.value(element, depth+1, aliased); f != nil {
-				return f
-			}
-		}
-		c.out = append(c.out, ']')
-	case yaml.MappingNode:
-		return c.mapping(n, depth, aliased)
-	default:
-		c.scalar(n)
-	}
-	return nil
-}
-
-type field struct {
-	name    string
-	value   *yaml.Node
-	aliased bool
-}
-
-type fieldSet struct {
-	list  []field
-	index map[string]int
-}
-
-func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) *flaw {
-	fields := fieldSet{index: make(map[string]int, len(n.Content)/2)}
-	if f := c.gather(&fields, n, depth, aliased, false); f != nil {
-		return f
-	}
-	c.out = append(c.out, '{')
-	for i, field := range fields.list {
-		if i > 0 {
+		for _, element := range n.Content {
+			c.write(element, depth+1, aliased)
 			c.out = append(c.out, ',')
 		}
-		if field.aliased {
-			*c.aliasRoom -= len(field.name) / aliasBytesPerValue
-		}
-		c.out = append(append(c.out, quote(field.name)...), ':')
-		if f := c.value(field.value, depth+1, field.aliased); f != nil {
-			return f
-		}
+		c.out = append(bytes.TrimSuffix(c.out, []byte(",")), ']')
+	case yaml.MappingNode:
+		c.out = append(c.out, '{')
+		c.writeFields(n, map[string]*yaml.Node{}, depth, aliased)
+		c.out = append(bytes.TrimSuffix(c.out, []byte(",")), '}')
+	default:
+		c.out = append(c.out, scalarJSON(n)...)
 	}
-	c.out = append(c.out, '}')
-	return nil
 }
 
-// gather collects a mapping's fields. Its own override merged ones, and of two
-// with one name the later wins, as in kubectl.
-func (c *converter) gather(fields *fieldSet, n *yaml.Node, depth int, aliased, merged bool) *flaw {
-	var merges []*yaml.Node
-	for i := 0; i+1 < len(n.Content); i += 2 {
-		key, value := n.Content[i], n.Content[i+1]
-		if f := c.admit(key, depth, aliased && merged); f != nil {
-			return f
-		}
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-		}
-		at, seen := fields.index[key.Value]
+// writeFields leaves out the names that are taken. So a mapping's own fields override
+// merged ones, and of two with one name the later wins, as in kubectl.
+func (c *converter) writeFields(n *yaml.Node, taken map[string]*yaml.Node, depth int, aliased bool) {
+	for i := len(n.Content) - 2; i >= 0 && c.flaw == nil; i -= 2 {
+		key := resolve(n.Content[i])
+		cost := len(key.Value) / aliasBytesPerValue
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			// {{ .Values.name }} is well-formed YAML: a mapping whose key is a mapping.
-			return unrendered(c.lineOf(key))
+			c.flaw = unrendered(c.lineOf(key))
+		case key.Tag != "!!merge" && taken[key.Value] == nil:
+			taken[key.Value] = n.Content[i]
+		default:
+			cost++ // It has no value to pay for it.
+		}
+		if aliased || key != n.Content[i] {
+			c.aliasRoom -= cost
+		}
+	}
+	var merges []*yaml.Node
+	for i := 0; i+1 < len(n.Content) && c.flaw == nil; i += 2 {
+		switch key, value := resolve(n.Content[i]), n.Content[i+1]; {
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merges = append(merges, value.Content...)
 		case key.Tag == "!!merge":
 			merges = append(merges, value)
-		case !seen:
-			fields.index[key.Value] = len(fields.list)
-			fields.list = append(fields.list, field{key.Value, value, aliased})
-		case merged:
+		case taken[key.Value] == n.Content[i]:
+			c.out = append(append(c.out, quote(key.Value)...), ':')
+			c.write(value, depth+1, aliased)
+			c.out = append(c.out, ',')
+			taken[key.Value] = n // The same mapping may be merged again.
 		case depth == 0 && (key.Value == "apiVersion" || key.Value == "kind"):
-			return &flaw{c.lineOf(key), key.Value + " appears twice in one document", "Put a line with --- between the objects."}
-		default:
-			fields.list[at].value = value
+			c.flaw = &flaw{c.lineOf(taken[key.Value]), key.Value + " appears twice in one document", "Put a line with --- between the objects."}
 		}
 	}
 	for _, source := range merges {
-		viaAlias := source.Kind == yaml.AliasNode
-		if viaAlias {
-			source = source.Alias
+		if !c.admit(source, depth+1, aliased || source.Alias != nil) {
+			return
+		} else if resolve(source).Kind != yaml.MappingNode {
+			c.flaw = &flaw{c.lineOf(source), "invalid YAML: << can merge only mappings", "Point it at a mapping."}
+			return
 		}
-		if source.Kind != yaml.MappingNode {
-			return &flaw{c.lineOf(source), "invalid YAML: << can merge only mappings", "Point it at a mapping."}
-		}
-		if f := c.admit(source, depth+1, viaAlias); f != nil {
-			return f
-		}
-		if f := c.gather(fields, source, depth+1, aliased || viaAlias, true); f != nil {
-			return f
-		}
+		c.writeFields(resolve(source), taken, depth+1, aliased || source.Alias != nil)
 	}
-	return nil
 }
 
-func (c *converter) scalar(n *yaml.Node) {
+func resolve(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+func scalarJSON(n *yaml.Node) []byte {
 	switch n.ShortTag() {
 	case "!!null":
-		c.out = append(c.out, "null"...)
-		return
+		return []byte("null")
 	case "!!bool", "!!int", "!!float":
 		var v any
 		if n.Decode(&v) == nil {
 			if encoded, err := json.Marshal(v); err == nil {
-				c.out = append(c.out, encoded...)
-				return
+				return encoded
 			}
 		}
 	}
@@ -226,12 +193,10 @@ func (c *converter) scalar(n *yaml.Node) {
 		// kubectl reads YAML 1.1, which has more words for true and false.
 		switch n.Value {
 		case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
-			c.out = append(c.out, "true"...)
-			return
+			return []byte("true")
 		case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
-			c.out = append(c.out, "false"...)
-			return
+			return []byte("false")
 		}
 	}
-	c.out = append(c.out, quote(n.Value)...)
+	return quote(n.Value)
 }

@@ -200,6 +200,7 @@ func TestYAMLMeansWhatItDoesToKubectl(t *testing.T) {
 	text := []byte(yamlPod("a") + `
 base: &base {a: 1, b: two}
 merged: {<<: *base, b: 3}
+several: {<<: [{a: 0}, *base, *base], c: [], d: {}}
 values: [yes, "yes", Off, 0755, 0x1f, 1e3, 1.50, ~, "", 2026-01-02, 22:00, !!str 5, "\u00e9<"]
 twice: {a: {x: 1}, a: {z: 2}}
 1: numeric key
