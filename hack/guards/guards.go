@@ -13,7 +13,7 @@ type guard struct {
 func guards() []guard {
 	return []guard{{
 		name: "eviction", promise: 1,
-		file: "internal/controller/evictor.go", old: "if force {", new: "if true {",
+		file: "internal/controller/rollout/evictor.go", old: "if force {", new: "if true {",
 		dir: "test/e2e", test: "TestDrainLeavesNodesEmptyAndCordoned", says: "promise 1: .* not evicted",
 	}, {
 		name: "slot-limit", promise: 2,
@@ -25,11 +25,11 @@ func guards() []guard {
 		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 2: ",
 	}, {
 		name: "strictest-overlap", promise: 2,
-		file: "internal/rollout/node/capacity.go", old: "p.Limit = min(p.Limit, limit)", new: "",
+		file: "internal/rollout/node/capacity.go", old: "p.Limit, p.limitedBy = limit, r.Name", new: "",
 		dir: "test/e2e", test: "TestOverlappingRolloutsShareTheStrictestLimit", says: "nodes were down at once",
 	}, {
 		name: "empty-check", promise: 3,
-		file: "internal/controller/write.go", old: "if due[i].Emptied {", new: "if false {",
+		file: "internal/controller/rollout/writes.go", old: "if !empty.IsEmpty(", new: "if false && !empty.IsEmpty(",
 		dir: "test/faults", test: "TestAPodThatTheWatchHasNotShownHoldsTheReboot", says: "a reboot was asked for with a pod on the node",
 	}, {
 		name: "boot-id", promise: 4,
@@ -57,24 +57,29 @@ func guards() []guard {
 		dir: "internal/provider/azure/aks", test: "TestAChangeBetweenOurReadAndOurWriteIsKept", says: "want Stale",
 	}, {
 		name: "pod-uid", promise: 6,
-		file: "internal/controller/evictor.go", old: "metav1.Preconditions{UID: &uid}", new: "metav1.Preconditions{}",
+		file: "internal/controller/rollout/evictor.go", old: "metav1.Preconditions{UID: &uid}", new: "metav1.Preconditions{}",
 		dir: "test/faults", test: "TestAnEvictionOnOldNewsSparesThePodsNamesake", says: "the new pod of that name was evicted",
 	}, {
 		name: "intent-first", promise: 6,
-		file: "internal/controller/machine.go", old: "if !e.storeRestart(ctx, run, m, call, true) {", new: "if false {",
+		file: "internal/rollout/reboots.go", old: "t.write(move, StateWrite{Reboot: &RebootCall{m.Node.Name, request, call, t.precondition(m)}})",
+		new: "t.Reboots = append(t.Reboots, RebootCall{m.Node.Name, request, call, t.precondition(m)})",
 		dir: "test/aks", test: "TestEveryReplyIsLost/scale-set", says: `took effect \d+ times|more than once`,
 	}, {
 		name: "old-leader", promise: 6,
 		file: "internal/controller/controller.go", old: "config.Wrap(term.guardWrites)", new: "",
 		dir: "test/faults", test: "TestAnOldLeaderWritesNothingBesideTheNew", says: `the old leader sent \d+ writes`,
 	}, {
-		name: "window", promise: 7,
-		file: "internal/rollout/node/gate.go", old: "pause := r.windowPause(openings, now)", new: "var pause *v1alpha1.Pause",
-		dir: "test/policy", test: "TestARolloutWaitsForApprovalAndThenForAWindowThatFits", says: "restarted 2 nodes",
+		name: "cloud-fence", promise: 6,
+		file: "internal/controller/fence.go", old: "error { return f.check() })", new: "error { return nil })",
+		dir: "internal/controller", test: "TestOnlyARenewalThatWentThroughKeepsTheFenceOpen", says: "write the leader's Lease has not been renewed.*, cloud <nil>",
 	}, {
-		name: "slow-cloud", promise: 7,
-		file: "internal/controller/engine.go", old: "if !e.windowClosedMeanwhile() {", new: "if true {",
-		dir: "test/policy", test: "TestClosingDuringASlowCloudCallEvictsNothing", says: "no longer so that the pod is not evicted",
+		name: "cloud-write", promise: 6,
+		file: "internal/provider/azure/arm/client.go", old: "provider.Guard(raw.Context()); err != nil {", new: "provider.Guard(raw.Context()); false {",
+		dir: "internal/provider/azure", test: "TestContract", says: "a write got past its guard",
+	}, {
+		name: "window", promise: 7,
+		file: "internal/rollout/node/pause.go", old: "pause := r.windowPause(openings, now)", new: "var pause *v1alpha1.Pause",
+		dir: "test/policy", test: "TestARolloutWaitsForApprovalAndThenForAWindowThatFits", says: "restarted 2 nodes",
 	}, {
 		name: "unknown", promise: 8,
 		file: "internal/preflight/preflight.go", old: "f.lacking(c.Needs...)...", new: "f.lacking()...",
@@ -93,7 +98,7 @@ func guards() []guard {
 		dir: "internal/rollout/node", test: "TestAReplacementThatDoesNotComeStopsTheRollout", says: `never created: got ""`,
 	}, {
 		name: "last-backends", promise: 10,
-		file: "internal/rollout/node/balancers.go", old: "case b.open <= 1, b.holdsLast(n):", new: "case b.open <= 1:",
+		file: "internal/rollout/node/balancers.go", old: "case b.open <= 1, b.hasLastBackends(n):", new: "case b.open <= 1:",
 		dir: "internal/rollout/node", test: "TestTheLastReachableBackendsOfALocalServiceStayInLoadBalancers", says: "on one draining node: .* leave load balancers",
 	}, {
 		name: "protected-work", promise: 11,
