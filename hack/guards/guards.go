@@ -21,7 +21,7 @@ func guards() []guard {
 		dir: "test/e2e", test: "TestNodesWithNoPoolLabelAreTheirOwnPool", says: "promise 2: ",
 	}, {
 		name: "others-down-nodes", promise: 2,
-		file: "internal/rollout/node/capacity.go", old: "up := Up(s, n) &&", new: "up := Holder(s, n) == nil &&",
+		file: "internal/rollout/node/capacity.go", old: "up := Up(s, n) &&", new: "up := ActiveRecord(s, n) == nil &&",
 		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 2: ",
 	}, {
 		name: "strictest-overlap", promise: 2,
