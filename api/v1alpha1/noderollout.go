@@ -155,7 +155,7 @@ type NodeRolloutSpec struct {
 	IgnorePolicy []string `json:"ignorePolicy,omitempty"`
 
 	// Suspend stops the work. Nodes that are rebooting finish, nodes that wait for a pod to finish stay
-	// cordoned, and other nodes are given back.
+	// cordoned, and other nodes are uncordoned.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -258,7 +258,7 @@ type DrainSettings struct {
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 
-	// Force deletes the pods that are left at the timeout, which breaks their disruption budgets.
+	// Force deletes the pods that are left at the timeout, which violates their PodDisruptionBudgets.
 	// It never applies to pods that must finish in place.
 	// +optional
 	Force bool `json:"force,omitempty"`

@@ -219,7 +219,7 @@ type NodeProgress struct {
 	// +optional
 	Quarantine bool `json:"quarantine,omitempty"`
 
-	// Reason says why the node was given back or failed, or that its drain waits for a check or for a pod to finish.
+	// Reason says why the node was uncordoned or failed, or that its drain waits for a check or for a pod to finish.
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
 	// +optional

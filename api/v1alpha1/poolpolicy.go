@@ -87,7 +87,7 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.pool) && has(self.nodeSelector))",message="set pool or nodeSelector, not both"
 // +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.pin) || has(self.pool)",message="a pin needs a pool: set pool"
-// +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.pin) || !has(self.channels) || !('NodeImage' in self.channels)",message="a pin holds the image and the NodeImage channel moves it: remove one of them"
+// +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.pin) || !has(self.channels) || !('NodeImage' in self.channels)",message="a pin fixes the image and the NodeImage channel moves it: remove one of them"
 // +kubebuilder:validation:XValidation:rule="!has(self.image) || !(has(self.image.minAge) || has(self.image.deny) || has(self.image.after)) || has(self.channels) && 'NodeImage' in self.channels",message="image.minAge, image.deny and image.after apply to the NodeImage channel: add it, or remove them"
 // +kubebuilder:validation:XValidation:rule="!has(self.pool) || !has(self.image) || !has(self.image.after) || self.image.after.pool != self.pool",message="a pool cannot follow itself: name another in image.after.pool"
 // +kubebuilder:validation:XValidation:rule="!has(self.image) || !has(self.image.pin) || !has(self.scaleSet) || self.scaleSet.upgradeMode == 'Manual' && !(has(self.scaleSet.automaticOSUpgrade) && self.scaleSet.automaticOSUpgrade)",message="a pin needs scaleSet.upgradeMode Manual, with no automaticOSUpgrade"

@@ -14,7 +14,7 @@ const (
 
 // ScaleSetSettings are the upgrade settings of Azure scale sets that AKS does not manage.
 //
-// +kubebuilder:validation:XValidation:rule="self.upgradeMode == 'Manual' && !(has(self.automaticOSUpgrade) && self.automaticOSUpgrade) || has(self.allowUndrainedRestarts) && self.allowUndrainedRestarts",message="with Rolling, Automatic or automaticOSUpgrade, Azure restarts nodes with no drain, whatever their budgets and windows: use Manual, or set allowUndrainedRestarts"
+// +kubebuilder:validation:XValidation:rule="self.upgradeMode == 'Manual' && !(has(self.automaticOSUpgrade) && self.automaticOSUpgrade) || has(self.allowUndrainedRestarts) && self.allowUndrainedRestarts",message="with Rolling, Automatic or automaticOSUpgrade, Azure restarts nodes with no drain, whatever their PodDisruptionBudgets and windows: use Manual, or set allowUndrainedRestarts"
 type ScaleSetSettings struct {
 	// UpgradeMode is Manual, Rolling or Automatic. It is Azure's own mode, not the policy's upgradePolicy.
 	UpgradeMode ScaleSetUpgradeMode `json:"upgradeMode"`

@@ -172,7 +172,7 @@ func TestHeldByPreflight(t *testing.T) {
 	blocker := "PodDisruptionBudget " + env.Namespace + "/cart"
 	stalled.exits(1).says("is stalled")
 	u.run("cancel %s-stalled --wait", env.Pool).exits(0)
-	impatient.exits(1).prints("Block: "+blocker, "fix: kubectl").says("held by pre-flight", "goes on by itself")
+	impatient.exits(1).prints("Block: "+blocker, "fix: kubectl").says("blocked by pre-flight", "goes on by itself")
 	u.run("status %s", env.Pool).exits(0).prints("Held", blocker, "fix: kubectl")
 	u.run("cancel %s --wait", env.Pool).exits(0)
 	if machines[0].Reboots()+machines[1].Reboots() > 0 || !patient.running() {

@@ -43,7 +43,7 @@ type Rebooter interface {
 var ErrNoAnswer = errors.New("the host gave no answer")
 
 // ErrInhibited means that a program on the host has asked for it not to be shut down yet.
-var ErrInhibited = errors.New("an inhibitor lock holds the reboot")
+var ErrInhibited = errors.New("an inhibitor lock blocks the reboot")
 
 // Options configure an agent. NodeName, HostRoot and Rebooter are required.
 type Options struct {

@@ -98,7 +98,7 @@ func (h host) bootID() (string, error) {
 		return "", fmt.Errorf("read the boot ID: %w", err)
 	}
 	if id == "" || id != clip(id, maxNameBytes) {
-		return "", fmt.Errorf("%s does not hold a boot ID, one line of 1 to %d bytes", filepath.Join(h.root, bootIDFile), maxNameBytes)
+		return "", fmt.Errorf("%s does not contain a boot ID, one line of 1 to %d bytes", filepath.Join(h.root, bootIDFile), maxNameBytes)
 	}
 	return id, nil
 }

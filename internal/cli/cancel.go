@@ -22,13 +22,13 @@ func (a *app) cancelCommand() *cobra.Command {
 	var o cancelOptions
 	cmd := &cobra.Command{
 		Use:   "cancel [NAME]",
-		Short: "End a rollout and give its nodes back",
-		Long: `End a rollout for good. Nodes that are rebooting finish, and the rollout undoes its own cordons and taints.
+		Short: "Cancel a rollout and uncordon its nodes",
+		Long: `Cancel a rollout for good. Nodes that are rebooting finish, and the rollout removes its own cordons and taints.
 The NodeRollout stays as a record. With no name, it takes the only unfinished rollout.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.cancel(cmd.Context(), args, o) },
 	}
 	a.takeRolloutName(cmd, false)
-	cmd.Flags().BoolVar(&o.wait, "wait", false, "Show the rollout until it has given its nodes back")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Show the rollout until it has uncordoned its nodes")
 	addTimeoutFlag(cmd, &o.timeout, "--wait")
 	addOutputFlag(cmd, &o.format)
 	return cmd

@@ -217,7 +217,7 @@ func (r *creation) announce(c *connection, spec v1alpha1.NodeRolloutSpec, nodes 
 		r.warnf("restarting through the scale set is outside AKS's support policy")
 	}
 	if spec.Drain.Force {
-		r.warnf("--force deletes the pods that are left at the drain timeout, which breaks their disruption budgets")
+		r.warnf("--force deletes the pods that are left at the drain timeout, which violates their PodDisruptionBudgets")
 	}
 }
 

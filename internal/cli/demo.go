@@ -19,14 +19,14 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch a pre-flight, a plan and a rolling restart on a local cluster",
 		Long: `Start a real control plane on loopback with simulated nodes, find and fix a blocker, show the plan, and
-restart a pool. It exits with 1 if a promise was broken. It does not read your kubeconfig, and leaves
+restart a pool. It exits with 1 if a guarantee was broken. It does not read your kubeconfig, and leaves
 nothing behind but the control plane's programs, which the first run fetches or builds and caches.`,
 	})
 	cmd.AddCommand(a.playCommand(demo.AKS, &cobra.Command{
 		Use:   "aks",
 		Short: "Watch a node image upgrade wait for quota and finish, on a simulated AKS",
 		Long: `Start a real control plane on loopback inside a simulated Azure, declare a node image upgrade, see pre-flight
-hold it on quota, and follow it once the quota is raised. It reads neither your kubeconfig nor your Azure login.`,
+block it on quota, and follow it once the quota is raised. It reads neither your kubeconfig nor your Azure login.`,
 	}))
 	cmd.AddCommand(a.playCommand(demo.Pin, &cobra.Command{
 		Use:   "pin",

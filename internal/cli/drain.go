@@ -10,7 +10,7 @@ func (a *app) drainCommand() *cobra.Command {
 	return a.rolloutCommand(operation{action: v1alpha1.ActionDrain, addFlags: addDestinationFlag}, &cobra.Command{
 		Use:   "drain",
 		Short: "Empty nodes and leave them cordoned",
-		Long: `Move the pods off nodes, within every disruption budget, and leave the nodes cordoned. It needs no agent.
+		Long: `Move the pods off nodes, respecting every PodDisruptionBudget, and leave the nodes cordoned. It needs no agent.
 The command creates a NodeRollout, which the controller carries out.`,
 		Example: a.example(
 			"# Empty a pool before you delete it",

@@ -107,7 +107,7 @@ func (a *app) judge(f following, m view.Rollout, latest sighting, heldFor time.D
 	case m.Stalled:
 		return true, failedf("rollout %s is stalled: %s\n%s", m.Name, m.Message, a.staysPut(m))
 	case m.Held && f.timeout == 0 && heldFor >= patience:
-		return true, failedf("rollout %s is held by pre-flight and has touched no node: %s\n%s", m.Name, m.Message, a.staysPut(m))
+		return true, failedf("rollout %s is blocked by pre-flight and has touched no node: %s\n%s", m.Name, m.Message, a.staysPut(m))
 	}
 	return false, nil
 }

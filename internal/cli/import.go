@@ -32,7 +32,7 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import kured|aks [NAME]",
 		Short: "Print the PoolPolicy that matches kured's or AKS's settings",
 		Long: `Read kured's DaemonSet, or an AKS cluster's channel and maintenance configurations, and print the matching policy.
-What did not carry over, and the steps of the hand-over, go to stderr. It changes nothing. NAME chooses among
+What did not carry over, and the migration steps, go to stderr. It changes nothing. NAME chooses among
 several kured DaemonSets.`,
 		Example: a.example("import kured > policy.yaml", "import kured -f kured.yaml", "import aks",
 			"# From what az aks show and az aks maintenanceconfiguration list print", "import aks -f cluster.json -f windows.json"),
@@ -65,7 +65,7 @@ func (a *app) importPolicy(ctx context.Context, args []string, o *importOptions)
 	for _, part := range []struct {
 		title string
 		lines []string
-	}{{"What differs:", result.Notes}, {"The hand-over:", result.HandOver}} {
+	}{{"What differs:", result.Notes}, {"Migration steps:", result.HandOver}} {
 		if len(part.lines) > 0 {
 			a.notef("\n%s", part.title)
 		}

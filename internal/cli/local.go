@@ -87,7 +87,7 @@ func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha
 		}
 	}
 	if len(others) > 0 {
-		r.warnf("the controller that runs here also carries on with %s, whose limits hold too: cancel any that you do not want",
+		r.warnf("the controller that runs here also carries on with %s, whose limits apply too: cancel any that you do not want",
 			phrase.List(rolloutNames(others), maxNamedRollouts))
 	}
 	if !r.yes && r.interactive() {

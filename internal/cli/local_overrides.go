@@ -116,7 +116,7 @@ func (f *overrideFinder) budgets() {
 		for _, p := range f.moving(n) {
 			if verdict, _ := judge.Verdict(p); verdict != pdb.Evictable && verdict != pdb.ExpectedToRelease {
 				for _, b := range p.Budgets() {
-					obstacles["budget "+b.String()] = true
+					obstacles["PodDisruptionBudget "+b.String()] = true
 				}
 			}
 			for _, hook := range hooks {
@@ -142,7 +142,7 @@ func (f *overrideFinder) budgets() {
 		f.Spec.Drain.Timeout = emergencyDrainTimeout
 	}
 	f.Rules.DrainSettings = f.Spec.Drain
-	f.add(phrase.List(slices.Sorted(maps.Keys(obstacles)), maxNamedInNeed)+" would refuse evictions, so pods must be deleted at the drain timeout, whatever their budgets say", flags...)
+	f.add(phrase.List(slices.Sorted(maps.Keys(obstacles)), maxNamedInNeed)+" would refuse evictions, so pods must be deleted at the drain timeout, whatever their PodDisruptionBudgets say", flags...)
 }
 
 func (f *overrideFinder) deadWebhooks() (dead []cluster.Webhook) {
@@ -212,7 +212,7 @@ func (f *overrideFinder) slots() {
 		}
 	}
 	if worst > 0 {
-		f.add(fmt.Sprintf("every slot of a pool is held by its %s that will stay down or cordoned", phrase.Count(worst, "node")), "--max-unavailable", strconv.Itoa(worst+1))
+		f.add(fmt.Sprintf("a pool's maxUnavailable is used up by its %s that will stay down or cordoned", phrase.Count(worst, "node")), "--max-unavailable", strconv.Itoa(worst+1))
 	}
 }
 
@@ -224,7 +224,7 @@ func (f *overrideFinder) findings() {
 			continue
 		}
 		told[finding.Check] = true
-		why := fmt.Sprintf("the check %s holds the rollout (%s)", finding.Check, finding.Message)
+		why := fmt.Sprintf("the check %s blocks the rollout (%s)", finding.Check, finding.Message)
 		if finding.Check == load.PolicyCheck {
 			f.add(finding.Message)
 		} else if strings.HasPrefix(finding.Check, "azure-") {

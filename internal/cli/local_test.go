@@ -59,9 +59,9 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 			objects: objects{node("a", clustertest.NotReady), node("b"), agent, web},
 			spec:    spec{Drain: v1alpha1.DrainSettings{Timeout: "1m", TerminatingTimeout: "5m"}}, want: "--terminating-timeout 1s",
 		},
-		"others hold the slots": {objects: objects{node("a"), node("b", clustertest.NotReady), node("c", clustertest.Cordoned), agent}, want: "--max-unavailable 3"},
-		"a pod fits nowhere":    {objects: objects{node("a"), node("b"), agent, homeless}, want: "--ignore-placement"},
-		"a dead webhook":        {objects: objects{node("a"), node("b"), agent, web, webhook}, want: "--force --drain-timeout 30s --check admission-webhook=Warn"},
+		"others use up maxUnavailable": {objects: objects{node("a"), node("b", clustertest.NotReady), node("c", clustertest.Cordoned), agent}, want: "--max-unavailable 3"},
+		"a pod fits nowhere":           {objects: objects{node("a"), node("b"), agent, homeless}, want: "--ignore-placement"},
+		"a dead webhook":               {objects: objects{node("a"), node("b"), agent, web, webhook}, want: "--force --drain-timeout 30s --check admission-webhook=Warn"},
 		"a check cannot run": {
 			objects: objects{node("a")}, checks: []v1alpha1.PreflightCheck{{ObjectMeta: metav1.ObjectMeta{Name: "smoke"}}}, want: "--via scale-set --check custom/smoke=Ignore",
 		},

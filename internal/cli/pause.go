@@ -14,7 +14,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause [NAME]",
 		Short: "Stop a rollout from starting more nodes",
 		Long: `Set the rollout's spec.suspend. Nodes that are rebooting finish, nodes that wait for a pod to finish stay
-cordoned, and other nodes are given back. With no name, it takes the only unfinished rollout.`,
+cordoned, and other nodes are uncordoned. With no name, it takes the only unfinished rollout.`,
 	})
 }
 

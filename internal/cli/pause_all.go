@@ -29,7 +29,7 @@ func (a *app) pauseCluster(ctx context.Context, c *connection, args []string, pa
 		return c.explain(err, "patch", "namespaces")
 	}
 	if err := c.notePause(ctx, namespace, pause); apierrors.IsForbidden(err) {
-		consequence := "a pause from before the namespace was last deleted still holds"
+		consequence := "a pause from before the namespace was last deleted is still in force"
 		if pause {
 			consequence = "deleting the namespace " + namespace.Name + " would lift the pause"
 		}

@@ -144,7 +144,7 @@ func (p *imagePool) refusal(wish v1alpha1.ImagePolicy) error {
 	case !want.SameLine(have):
 		return failedf("%s is of another OS or flavor: pool %s runs %s", wish.Pin, p.name, have)
 	case offered && wish.SnapshotID == "":
-		return failedf("pool %s cannot reach %s: it is not the latest image that the controller has seen, and no snapshot holds it. It can reach %s",
+		return failedf("pool %s cannot reach %s: it is not the latest image that the controller has seen, and no snapshot contains it. It can reach %s",
 			p.name, wish.Pin, phrase.List(reachable, 8))
 	}
 	return nil

@@ -44,7 +44,7 @@ The exit status is 1 if some node would never be done or the image cannot be rea
 the cluster could not be read in full.`,
 		Example: a.example(
 			"# How long would a restart of a pool take?", "plan --pool workers --reboot-time 90s",
-			"# Would more slots help?", "plan --pool workers --max-unavailable 25%",
+			"# Would a higher maxUnavailable help?", "plan --pool workers --max-unavailable 25%",
 			"# How long would blue/green take, two nodes at a time?", "plan --pool workers --blue-green --max-surge 2",
 			"# Plan from a saved cluster", "plan --from cluster.json --action replace --max-surge 3",
 		),
@@ -67,7 +67,7 @@ the cluster could not be read in full.`,
 	addDrainFlags(cmd, &r.flags.specFlags)
 	addScheduleFlags(cmd, &r.flags.specFlags)
 	addIgnorePolicyFlag(cmd, &r.flags.specFlags)
-	flags.BoolVar(&r.flags.given.AllowDataLoss, "allow-data-loss", false, "Let Replace or a reimage wipe the data that a node holds")
+	flags.BoolVar(&r.flags.given.AllowDataLoss, "allow-data-loss", false, "Let Replace or a reimage wipe the data stored on a node")
 	addSourceFlags(cmd, &r.source)
 	return cmd
 }

@@ -92,7 +92,7 @@ func addFlagsThatBearOnChecks(cmd *cobra.Command, f *specFlags) {
 	borrowFlags(cmd, func(all *cobra.Command) { addDrainFlags(all, f) }, "force", "wait-for-pods", "wait-for-jobs", "terminating-timeout")
 	borrowFlags(cmd, func(all *cobra.Command) { addRestartFlags(all, f) }, "via", "min-surge", "resume-upgrade")
 	borrowFlags(cmd, func(all *cobra.Command) { addPatchFlags(all, f) }, "reboot")
-	cmd.Flags().BoolVar(&f.given.AllowDataLoss, "allow-data-loss", false, "Accept that Replace or a reimage wipes the data that a node holds")
+	cmd.Flags().BoolVar(&f.given.AllowDataLoss, "allow-data-loss", false, "Accept that Replace or a reimage wipes the data stored on a node")
 }
 
 func parseTargetVersion(text string) (apilifecycle.Release, error) {

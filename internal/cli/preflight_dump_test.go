@@ -69,8 +69,8 @@ func TestPreflightOfADumpHeedsTheRolloutFlags(t *testing.T) {
 		{"local-data", "Block", "--node data --action Replace", "--allow-data-loss"},
 		{"waited-pod", "Warn", "--node job", "--wait-for-jobs=false"},
 		{"terminating-pod", "Warn", "--node job", "--terminating-timeout 2h"},
-		{"node-health", "1 slot", "--node job", "--max-unavailable 3"},
-		{"node-health", "1 slot", "--node job", "--max-surge 3"},
+		{"node-health", "the 1 node that may be unavailable", "--node job", "--max-unavailable 3"},
+		{"node-health", "the 1 node that may be unavailable", "--node job", "--max-surge 3"},
 	} {
 		before, after := findingsOf(c.check, c.base), findingsOf(c.check, c.base+" "+c.flag)
 		if !strings.Contains(before, c.finding) || strings.Contains(after, c.finding) {

@@ -24,7 +24,7 @@ func TestPreviewsTakeTheFlagsOfTheirRollouts(t *testing.T) {
 		{plan + "--window '22:00 6h'", exitOK, "expected to take 1 window"},
 		{plan + "dns --blue-green", exitUnknown, "not both"},
 		{check + "--pool workers --blue-green", exitFailed, "pool-owner"},
-		{check + "--pool workers" + image, exitFailed, "a dump does not hold the images"},
+		{check + "--pool workers" + image, exitFailed, "a dump does not contain the images"},
 		{check + "--node node-0001 --to kubernetes.io/hostname=node-0003", exitFailed, "no node of the destination takes"},
 		{check + "--blue-green", exitUnknown, "give --pool"},
 		{check + "--pool workers --allow-pool-replacement", exitUnknown, "give --image too"},

@@ -10,7 +10,7 @@ func (a *app) replaceCommand() *cobra.Command {
 	return a.rolloutCommand(operation{action: v1alpha1.ActionReplace, addFlags: addReplaceFlags}, &cobra.Command{
 		Use:   "replace",
 		Short: "Swap the machines of an AKS pool for new ones",
-		Long: `Drain each node, within every disruption budget, delete its machine and have AKS make a new one. The new
+		Long: `Drain each node, respecting every PodDisruptionBudget, delete its machine and have AKS make a new one. The new
 machines run the pool's present image. It needs no agent, so it serves Windows pools too.
 The command creates a NodeRollout, which the controller carries out.`,
 		Example: a.example(

@@ -12,7 +12,7 @@ func (a *app) restartCommand() *cobra.Command {
 	return a.rolloutCommand(operation{action: v1alpha1.ActionRestart, addFlags: addRestartFlags, mayRunLocally: true}, &cobra.Command{
 		Use:   "restart",
 		Short: "Drain and reboot nodes, a few at a time",
-		Long: `Drain each node, reboot it through its agent and give it back, within every disruption budget.
+		Long: `Drain each node, reboot it through its agent and uncordon it, respecting every PodDisruptionBudget.
 The command creates a NodeRollout, which the controller carries out.`,
 		Example: a.example(
 			"# Restart a pool and watch it",

@@ -66,7 +66,7 @@ func interruptedOr(ctx context.Context, err error) error {
 
 func (f *sourceFlags) connect(ctx context.Context, providerIDs []string) (provider.Provider, error) {
 	if f.cloud == nil {
-		return nil, errors.New("a dump does not hold the images that Azure offers")
+		return nil, errors.New("a dump does not contain the images that Azure offers")
 	}
 	return f.cloud.Connect(ctx, providerIDs)
 }

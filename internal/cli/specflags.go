@@ -113,7 +113,7 @@ func addStrategyFlags(cmd *cobra.Command, f *specFlags) {
 	flags.Var(parsedValue(&s.MaxFailedNodes, "", parseCount), "max-failed-nodes", "Halt once more than `N` nodes have failed")
 	flags.BoolVar(&s.IgnorePlacement, "ignore-placement", false, "Start a node, alone, although its pods seem to have nowhere to go")
 	flags.BoolVar(&s.IgnoreControlPlaneHealth, "ignore-control-plane-health", false, "Start a control-plane node while another is unhealthy, which can cost etcd its quorum")
-	addSwitchFlag(cmd, &s.MoveAhead, "move-ahead", "Evict a slow pod, within its budget, before its node has a slot, where that saves time")
+	addSwitchFlag(cmd, &s.MoveAhead, "move-ahead", "Evict a slow pod before its node's turn, if its PodDisruptionBudget allows and that saves time")
 }
 
 // addPoolChangeFlags adds the flags of a rollout that adds or removes machines.
@@ -126,13 +126,13 @@ func addPoolChangeFlags(cmd *cobra.Command, f *specFlags) {
 // addDrainFlags adds the flags of spec.drain.
 func addDrainFlags(cmd *cobra.Command, f *specFlags) {
 	flags, d := cmd.Flags(), &f.given.Drain
-	addDurationFlag(cmd, &d.Timeout, v1alpha1.DefaultDrainTimeout, "drain-timeout", "Give a node back when its drain makes no progress for this `TIME`; 0 means no limit")
-	flags.BoolVar(&d.Force, "force", false, "Delete the pods left at the drain timeout, which breaks their disruption budgets")
-	flags.BoolVar(&d.IgnoreImplicitBudgets, "ignore-implicit-budgets", false, "Let a workload that has no disruption budget lose all its pods at once")
+	addDurationFlag(cmd, &d.Timeout, v1alpha1.DefaultDrainTimeout, "drain-timeout", "Uncordon a node when its drain makes no progress for this `TIME`; 0 means no limit")
+	flags.BoolVar(&d.Force, "force", false, "Delete the pods left at the drain timeout, which violates their PodDisruptionBudgets")
+	flags.BoolVar(&d.IgnoreImplicitBudgets, "ignore-implicit-budgets", false, "Let a workload that has no PodDisruptionBudget lose all its pods at once")
 	flags.Var(parsedValue(&d.WaitForPods, "", parseSelector).once("join the parts with commas, or use key in (a,b)"),
 		"wait-for-pods", "Let the pods that match this `SELECTOR` finish where they are")
-	addSwitchFlag(cmd, &d.WaitForJobs, "wait-for-jobs", "Let run-once pods finish that an autoscaler's annotation or a zero budget protects")
-	addDurationFlag(cmd, &d.WaitTimeout, 0, "wait-for-pods-timeout", "Give a node back after this `TIME` of waiting for pods to finish (default no limit)")
+	addSwitchFlag(cmd, &d.WaitForJobs, "wait-for-jobs", "Wait for run-once pods that are protected by an autoscaler's annotation or by a PodDisruptionBudget that allows no eviction")
+	addDurationFlag(cmd, &d.WaitTimeout, 0, "wait-for-pods-timeout", "Uncordon a node after this `TIME` of waiting for pods to finish (default no limit)")
 	addDurationFlag(cmd, &d.LoadBalancerDelay, v1alpha1.DefaultLoadBalancerDelay, "load-balancer-delay", "The `TIME` between leaving load balancers and the first eviction")
 	addDurationFlag(cmd, &d.VolumeDetachTimeout, v1alpha1.DefaultVolumeDetachTimeout, "volume-detach-timeout", "The `TIME` that an empty node waits for its volumes to detach; 0 means no limit")
 	addDurationFlag(cmd, &d.TerminatingTimeout, v1alpha1.DefaultTerminatingTimeout, "terminating-timeout", "The `TIME` past its grace period that a stuck pod is waited for; 0 means no limit")
@@ -173,7 +173,7 @@ func addPreflightFlags(cmd *cobra.Command, f *specFlags) {
 	flags.Var(choiceValue(&p.WhenBlocked, v1alpha1.BlockedHold, v1alpha1.BlockedProceed),
 		"when-blocked", "The `POLICY` for blockers: Hold every node, or Proceed on those that are not blocked (default Hold)")
 	completeWith(cmd, "when-blocked", string(v1alpha1.BlockedHold), string(v1alpha1.BlockedProceed))
-	flags.BoolVar(&p.Skip, "skip-preflight", false, "Run no checks. Disruption budgets still hold")
+	flags.BoolVar(&p.Skip, "skip-preflight", false, "Run no checks. PodDisruptionBudgets still apply")
 }
 
 func addCheckModes(p *v1alpha1.PreflightSettings, text string) error {

@@ -41,7 +41,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Use:   "ui",
 		Short: "Show the pools, rollouts, findings and images in a browser",
 		Long: `Serve the pools, each rollout's timeline, the findings and the images on 127.0.0.1, and print the address.
-The address holds a token that is new at each start. It only reads, and needs nothing installed.`,
+The address contains a token that is new at each start. It only reads, and needs nothing installed.`,
 		Example: a.example("ui", "ui --port 8080 --reboot-time 90s"),
 		Args:    noArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveUI(cmd.Context(), o) },

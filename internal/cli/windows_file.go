@@ -43,7 +43,7 @@ func objectsIn(in io.Reader, file string, kinds []string) ([]manifest.Object, er
 		return nil, err
 	}
 	if len(objects) == 0 {
-		return nil, fmt.Errorf("%s holds no %s: check that it is the right file", file, strings.Join(kinds, " or "))
+		return nil, fmt.Errorf("%s contains no %s: check that it is the right file", file, strings.Join(kinds, " or "))
 	}
 	return objects, nil
 }
@@ -71,7 +71,7 @@ func (a *app) scheduleInFile(ctx context.Context, file string, args []string) (s
 		}
 	}
 	if len(chosen) != 1 {
-		return scheduled{}, fmt.Errorf("%s holds %s: name one of them", file, phrase.List(names, maxNamedRollouts))
+		return scheduled{}, fmt.Errorf("%s contains %s: name one of them", file, phrase.List(names, maxNamedRollouts))
 	}
 	return chosen[0], nil
 }

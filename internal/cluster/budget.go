@@ -55,7 +55,7 @@ func (b *Budget) Title() string {
 	if b.Implicit {
 		return "the implicit budget of " + b.Owner.String()
 	}
-	return "budget " + b.String()
+	return "PodDisruptionBudget " + b.String()
 }
 
 // Pods yields the selected pods, in no fixed order.

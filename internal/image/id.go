@@ -81,7 +81,7 @@ func buildDate(windows bool, fields []string) (time.Time, error) {
 	}
 	built, err := time.Parse(layout, date)
 	if err != nil || built.Year() < 2000 {
-		return time.Time{}, fmt.Errorf("holds no date as %s", form)
+		return time.Time{}, fmt.Errorf("contains no date as %s", form)
 	}
 	return built, nil
 }

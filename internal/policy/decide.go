@@ -193,7 +193,7 @@ func (d *decider) apiHold() cause {
 	if d.RemovedAPI == "" || !d.spec.Preflight.HoldForRemovedAPIs || d.manual() {
 		return cause{}
 	}
-	return cause{Reason: v1alpha1.ReasonRemovedAPI, Message: "preflight.holdForRemovedAPIs holds it: " + d.RemovedAPI}
+	return cause{Reason: v1alpha1.ReasonRemovedAPI, Message: "preflight.holdForRemovedAPIs blocks it: " + d.RemovedAPI}
 }
 
 func (d *decider) manual() bool {

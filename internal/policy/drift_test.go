@@ -59,7 +59,7 @@ func TestAHoldLastsUntilTheImageSettingsChange(t *testing.T) {
 	in := pinnedPool()
 	in.Policy.Spec.Image.Pin, in.Policy.Spec.Strategy.BlueGreen = "AKSUbuntu-2204gen2containerd-202608.20.0", &v1alpha1.BlueGreen{}
 	if in.Policy.Hold("work"); len(Decide(in).Create) > 0 {
-		t.Error("a held policy undoes the rollback")
+		t.Error("a rolled-back pool's policy undoes the rollback")
 	}
 	in.Policy.Spec.Image.Pin = "AKSUbuntu-2204gen2containerd-202608.27.0"
 	if created := Decide(in).Create; len(created) != 1 || created[0].Spec.Pool != "work" || created[0].Spec.Strategy.BlueGreen == nil {

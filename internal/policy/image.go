@@ -207,5 +207,5 @@ func (d *decider) channelConflict() cause {
 		return cause{}
 	}
 	return cause{Reason: v1alpha1.ReasonChannelConflict, Message: fmt.Sprintf(
-		"AKS's own node OS channel is %s, for the whole cluster, so pins and channels hold: nodemolt import aks prints the hand-over", own)}
+		"image pins and channels are paused because AKS's node OS upgrade channel is %s, for the whole cluster: run nodemolt import aks", own)}
 }

@@ -30,8 +30,8 @@ func TestAPolicyWhosePinCannotBeDeliveredIsNotReady(t *testing.T) {
 	if ready := meta.FindStatusCondition(Decide(w.Input).Status.Conditions, v1alpha1.ConditionReady); ready.Status != metav1.ConditionUnknown {
 		t.Errorf("before the pin is looked for, Ready is %+v", ready)
 	}
-	w.outcome = node.Failure(v1alpha1.ReasonImageUnreachable, "no snapshot holds it")
-	w.want("Ready False ImageUnreachable", "no snapshot holds it")
+	w.outcome = node.Failure(v1alpha1.ReasonImageUnreachable, "no snapshot contains it")
+	w.want("Ready False ImageUnreachable", "no snapshot contains it")
 	w.edit(pinned + ", historyLimit: 1")
 	if ready := meta.FindStatusCondition(Decide(w.Input).Status.Conditions, v1alpha1.ConditionReady); ready.Status != metav1.ConditionFalse {
 		t.Errorf("during the next try, Ready is %+v", ready)

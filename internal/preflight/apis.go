@@ -70,7 +70,7 @@ func (u APIUse) finding(api apilifecycle.API, target apilifecycle.Release) Findi
 	case InFile:
 		f.Message, f.Fix = fate, move+"."
 	case InHelmRelease:
-		f.Message = fmt.Sprintf("%s, and revision %d of the Helm release %s holds it", fate, u.Revision, u.By)
+		f.Message = fmt.Sprintf("%s, and revision %d of the Helm release %s contains it", fate, u.Revision, u.By)
 		f.Fix = move + ". Change the chart and run helm upgrade while the cluster serves the old version. Later, repair the record with Helm's mapkubeapis plugin."
 	case InLastApplied:
 		f.Message = fate + ", and the object's last-applied annotation names it"

@@ -32,7 +32,7 @@ func disruptionBudgets(f *Facts) []Finding {
 		finding := r.finding(f)
 		if finding.Severity == v1alpha1.SeverityBlock && f.Spec.Drain.Force {
 			finding.Severity = v1alpha1.SeverityWarn
-			finding.Message += "; drain.force will delete the pods at the timeout, which breaks the budget"
+			finding.Message += "; drain.force will delete the pods at the timeout, which violates the PodDisruptionBudget"
 		}
 		findings = append(findings, finding)
 	}
@@ -93,7 +93,7 @@ func (r *refusal) finding(f *Facts) Finding {
 			"Let the work finish first, or bound the wait with drain.waitTimeout.")
 	case r.verdict == pdb.SeveralBudgets:
 		return r.with(v1alpha1.SeverityBlock,
-			fmt.Sprintf("blocked for good: several budgets (%s) select %s, and the API server evicts no such pod, whatever they allow", r.detail, podsOn(r.pods)),
+			fmt.Sprintf("blocked for good: several PodDisruptionBudgets (%s) select %s, and the API server evicts no such pod, whatever they allow", r.detail, podsOn(r.pods)),
 			phrase.Kubectl(r.object.Namespace, append([]string{"edit", "poddisruptionbudget"}, budgetNames(r.pods[0])...)...))
 	case r.release.Outlook != 0:
 		return r.byOperator(f)

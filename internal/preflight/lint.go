@@ -49,10 +49,10 @@ func noBudgets(f *Facts) []Finding {
 		}
 		finding := findingOn(w.Owner, pods, v1alpha1.SeverityInfo, "", addBudgetFix(f, w))
 		limit, annotation := ledger.Limit(w.Owner), ledger.Annotation(w.Owner)
-		finding.Message = fmt.Sprintf("has no disruption budget, so its implicit budget lets %d of its %d pods be down at once", limit, w.replicas)
+		finding.Message = fmt.Sprintf("has no PodDisruptionBudget, so its implicit budget lets %d of its %d pods be down at once", limit, w.replicas)
 		if _, valid := drain.ScaledLimit(annotation, w.replicas); f.Spec.Drain.IgnoreImplicitBudgets {
 			finding.Severity = v1alpha1.SeverityWarn
-			finding.Message = "has no disruption budget, and with drain.ignoreImplicitBudgets all its pods may be down at once"
+			finding.Message = "has no PodDisruptionBudget, and with drain.ignoreImplicitBudgets all its pods may be down at once"
 		} else if annotation != "" && !valid {
 			finding.Severity, finding.Fix = v1alpha1.SeverityWarn, "Set the annotation to a number or a percentage, such as 2 or 25%."
 			finding.Message += fmt.Sprintf("; its annotation %s is %q, which is ignored", v1alpha1.MaxUnavailableAnnotation, phrase.Clip(annotation, 40))
@@ -148,7 +148,7 @@ func cordonTolerations(f *Facts) []Finding {
 			return !s.Bare() && s.ToleratesCordon() && !w.ownController()
 		}),
 		func(*workload) (string, string) {
-			return "tolerates a cordon, so its replacement may land on the same node; it is evicted last and once, and one that lands again goes down with the node, within its budget", "Tolerate only the taints that it needs."
+			return "tolerates a cordon, so its replacement may land on the same node; it is evicted last and once, and one that lands again goes down with the node, if its PodDisruptionBudget allows", "Tolerate only the taints that it needs."
 		})
 }
 

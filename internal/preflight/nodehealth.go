@@ -32,7 +32,7 @@ func nodeHealth(f *Facts) []Finding {
 			subject := nodeOwner(n)
 			finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(subject), Message: strings.Join(troubles, ", "), Fix: kubectlOn("describe", subject)}
 			if !n.Available() {
-				finding.Message += fmt.Sprintf("; while it is out of service it takes one of the rollout's %s", phrase.Count(slots, "slot"))
+				finding.Message += fmt.Sprintf("; while it is out of service it counts towards the %s that may be unavailable at once", phrase.Count(slots, "node"))
 			}
 			if n.Quarantined() {
 				finding.Fix = "Repair it, and then run " + node.ReleaseCommand(n.Name)
@@ -58,7 +58,7 @@ func leftOut(f *Facts) []Finding {
 	}
 	return []Finding{{
 		Severity: v1alpha1.SeverityInfo, Object: v1alpha1.ObjectRef{APIVersion: "v1", Kind: string(cluster.Nodes)},
-		Message: "left out " + nodes + ": such nodes are no targets, take no slot and block no version",
+		Message: "left out " + nodes + ": such nodes are not targets, do not count towards maxUnavailable and block no version",
 		Fix:     "Nothing, unless a deallocated machine needs the change: start it first.",
 	}}
 }

@@ -57,7 +57,7 @@ func colocatedReplicas(f *Facts) []Finding {
 	for _, w := range f.survey().services() {
 		if ready := readyOnOneNode(f, w); w.replicas > 1 && len(ready) > 1 {
 			findings = append(findings, findingOn(w.Owner, ready, v1alpha1.SeverityWarn,
-				fmt.Sprintf("has all %d Ready replicas on %s, so only its budget keeps it up while they move", len(ready), ready[0].Node), spreadAdvice))
+				fmt.Sprintf("has all %d Ready replicas on %s, so only its disruption budget keeps it up while they move", len(ready), ready[0].Node), spreadAdvice))
 		}
 	}
 	return findings

@@ -27,7 +27,7 @@ func TestReplicasCountOnlyOnceTheyAreReady(t *testing.T) {
 		{"with the second leaving", second("z", dueAgo(time.Second)), given(holds), finds(held)},
 		{"with the second Ready", second("z"), given(holds), nil},
 		{"with the Ready one off the targets", deployed("web", "az").and(clustertest.Pod("web", "0", "a", notReady)), given(holds), nil},
-		{"held under way", second(""), given(holds, underWay), finds(held)},
+		{"blocked under way", second(""), given(holds, underWay), finds(held)},
 		{"short under way", second(""), given(underWay), nil},
 	})
 	runClusterCases(t, "colocated-replicas", []clusterCase{

@@ -74,11 +74,11 @@ func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Findi
 	}
 	finding := findingOn(config, backends, v1alpha1.SeverityWarn,
 		fmt.Sprintf("the webhook %s fails closed and could lose its last backend, %s, so requests would be refused meanwhile", hook.Name, podsOn(backends)),
-		fmt.Sprintf("Run two replicas of %s under a disruption budget.", node.Subject(backends[0])))
+		fmt.Sprintf("Run two replicas of %s under a PodDisruptionBudget.", node.Subject(backends[0])))
 	if pdb.Receives(f.Cluster, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.Budgets)) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and would lose its last backend, %s, whose replacement it must itself admit", hook.Name, podsOn(backends))
-		finding.Fix = fmt.Sprintf("Run two replicas of %s under a disruption budget, or exempt its namespace from the webhook.", node.Subject(backends[0]))
+		finding.Fix = fmt.Sprintf("Run two replicas of %s under a PodDisruptionBudget, or exempt its namespace from the webhook.", node.Subject(backends[0]))
 	} else if locksItselfOut(f, hook, backends) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and must admit the uncordon of the only node that takes its last backend, %s", hook.Name, podsOn(backends))

@@ -119,7 +119,7 @@ func TestWorkloadChecks(t *testing.T) {
 		},
 		"node-health": {
 			{"down or cordoned", scene{clustertest.Node("a", clustertest.NotReady), clustertest.Node("b", clustertest.Cordoned), clustertest.Node("z", inOtherPool, clustertest.NotReady)}, nil,
-				finds("Warn Node a [a]|not Ready|1 slot", "Warn Node b [b]|cordoned")},
+				finds("Warn Node a [a]|not Ready|the 1 node that may be unavailable", "Warn Node b [b]|cordoned")},
 			{"beside the targets", scene{clustertest.Node("a", clustertest.NotReady)}, given(func(f *Facts) { f.Targets = f.Targets[1:] }), finds("Warn Node a []")},
 			{"our own", scene{clustertest.Node("a", inFlight, clustertest.NotReady)}, given(underWay), nil},
 			{"drained", scene{clustertest.Node("a", clustertest.Cordoned), drained}, nil, nil},

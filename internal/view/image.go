@@ -45,7 +45,7 @@ func ImageContents(c image.Contents, style Style) string {
 // ImageDiff lists what was added, removed and changed.
 func ImageDiff(d image.Diff, style Style) string {
 	if d.Empty() {
-		return "The two images hold the same software."
+		return "The two images contain the same software."
 	}
 	var steps []string
 	if d.OS != nil {

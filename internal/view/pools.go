@@ -71,7 +71,7 @@ func (p CloudPool) news() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s (attempt %d; the next is at %s)", r.Message, r.Attempt, r.NextTime.UTC().Format(time.RFC3339)))
 	}
 	if p.Unrestored != "" {
-		lines = append(lines, "not put back: "+p.Unrestored)
+		lines = append(lines, "not restored: "+p.Unrestored)
 	}
 	return lines
 }

@@ -15,7 +15,7 @@ func TestPoolsShowInTheFrameAndInTheLogOnce(t *testing.T) {
 		"scaling to 5 nodes":  {Operation: &v1alpha1.CloudOperation{Kind: v1alpha1.OperationUpdatePool, Size: new(int32(5)), Accepted: true}, Retry: retry},
 		"deleting 2 machines": {Operation: &v1alpha1.CloudOperation{Kind: v1alpha1.OperationDeleteMachines, Machines: []string{"a", "b"}, Accepted: true}},
 		"quota (attempt 3; the next is at 2027-01-07T12:01:00Z)": {Retry: retry},
-		"not put back: run az": {Unrestored: "run az"},
+		"not restored: run az": {Unrestored: "run az"},
 	} {
 		r := runningRollout()
 		before := view.NewRollout(r, nil)

@@ -43,7 +43,7 @@ func TestASlowPodMovesAheadOfItsNodeUnlessThatIsTurnedOff(t *testing.T) {
 				down = m
 			}
 		}
-		return sandboxtest.Expect(down != nil, "no node holds the slot yet")
+		return sandboxtest.Expect(down != nil, "no node is unavailable yet")
 	})
 	env.WaitUp(slow)
 	sandboxtest.Consistently(t, 2*time.Second, func() error {

@@ -65,7 +65,7 @@ func TestForceDeletesOnlyAtTheTimeout(t *testing.T) {
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	event(t, env, r, "DrainForced")
 	if report := env.Judge(); report.BudgetsBroken != 1 {
-		t.Errorf("%d budgets broken", report.BudgetsBroken)
+		t.Errorf("%d PDBs violated", report.BudgetsBroken)
 	}
 }
 
@@ -102,7 +102,7 @@ func TestPodsThatMustFinishAreWaitedForWhileOtherNodesGoOn(t *testing.T) {
 			done(env, r, 2)
 			sandboxtest.WantText(t, env.WaitReason(r, v1alpha1.ReasonPodMustFinish), env.Namespace+"/job-")
 			sandboxtest.Consistently(t, 2*time.Second, func() error {
-				return sandboxtest.Expect(env.Node(env.NodeName(0)).Spec.Unschedulable && len(env.Pods(neighbor)) == 1, "the node was given back, or lost its other pod")
+				return sandboxtest.Expect(env.Node(env.NodeName(0)).Spec.Unschedulable && len(env.Pods(neighbor)) == 1, "the node was uncordoned, or lost its other pod")
 			})
 			env.Must(env.Machines.FinishPod(t.Context(), env.Namespace, env.Pods(c.job)[0].Name, 0, ""))
 			env.WaitPhase(r, v1alpha1.RolloutSucceeded)

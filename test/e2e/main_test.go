@@ -1,5 +1,5 @@
 // Package e2e runs the real controller and agents against a real control plane. The referee judges
-// every test at its end, so each also shows promises 1 to 5.
+// every test at its end, so each also checks evictions, maxUnavailable, drains, reboots and cleanup.
 package e2e
 
 import (
@@ -124,7 +124,7 @@ func wantClean(t *testing.T, env *Env, stillCordoned ...int) {
 		t.Errorf("cordoned = %v, want %v", got, want)
 	}
 	if left := marksOn(env); len(left) > 0 {
-		t.Errorf("marks are left: %v", left)
+		t.Errorf("cordons, taints or labels are left: %v", left)
 	}
 }
 

@@ -54,7 +54,9 @@ func release(t *testing.T, env *Env, r *Rollout, node int) {
 	}
 	sandboxtest.WantText(t, r.Status.Failed[0].Message, "kubectl uncordon "+env.NodeName(node))
 	setCordon(env, node, false)
-	sandboxtest.Eventually(t, func() error { return sandboxtest.Expect(len(marksOn(env)) == 0, "marks are left: %v", marksOn(env)) })
+	sandboxtest.Eventually(t, func() error {
+		return sandboxtest.Expect(len(marksOn(env)) == 0, "cordons, taints or labels are left: %v", marksOn(env))
+	})
 	wantClean(t, env)
 }
 

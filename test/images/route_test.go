@@ -14,7 +14,7 @@ func TestRoutesInPlace(t *testing.T) {
 	c := start(t, 2)
 	c.arrives(c.upgrade(Spec{Image: strings.ToLower(c.aged(30))}), v1alpha1.RouteHold, c.aged(30))
 	if sent := c.sent(c.Pool); len(sent) > 0 {
-		t.Errorf("holding wrote to Azure: %+v", sent)
+		t.Errorf("a blocked rollout wrote to Azure: %+v", sent)
 	}
 	c.arrives(c.upgrade(Spec{Image: c.captured(10)}), v1alpha1.RouteSnapshot, c.aged(10))
 	c.arrives(c.upgrade(Spec{Image: c.aged(2)}), v1alpha1.RouteLatest, c.aged(2))
@@ -29,13 +29,13 @@ func TestRefusalsMoveNothing(t *testing.T) {
 	rollouts := map[string]*Rollout{}
 	for want, spec := range map[string]Spec{
 		"It can reach " + c.aged(2) + " and " + c.aged(30) + ". With a new pool it can reach " + old: {Image: c.aged(20), AllowPoolReplacement: true},
-		"consent with allowPoolReplacement":    {Image: old},
-		"another OS":                           {Image: "AKSAzureLinux-V3gen2-202608.20.0"},
-		"another flavor":                       {Image: strings.Replace(c.aged(2), "2204", "2404", 1)},
-		"is not an AKS image ID":               {Image: "latest-ish"},
-		"snapshotID names holds " + c.aged(30): {Image: c.aged(2), SnapshotID: own},
-		"cannot use snapshotID":                {Image: c.aged(20), SnapshotID: snapshots + "missing"},
-		"is not the resource ID of a pool":     {Image: c.aged(20), SnapshotID: "my-snapshot"},
+		"consent with allowPoolReplacement":       {Image: old},
+		"another OS":                              {Image: "AKSAzureLinux-V3gen2-202608.20.0"},
+		"another flavor":                          {Image: strings.Replace(c.aged(2), "2204", "2404", 1)},
+		"is not an AKS image ID":                  {Image: "latest-ish"},
+		"snapshotID names contains " + c.aged(30): {Image: c.aged(2), SnapshotID: own},
+		"cannot use snapshotID":                   {Image: c.aged(20), SnapshotID: snapshots + "missing"},
+		"is not the resource ID of a pool":        {Image: c.aged(20), SnapshotID: "my-snapshot"},
 	} {
 		rollouts[want] = c.upgrade(spec)
 	}

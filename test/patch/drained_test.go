@@ -68,7 +68,7 @@ func TestAPauseKeepsPodsOffANodeThatAwaitsItsReboot(t *testing.T) {
 	release()
 	p.WaitInFlight(r, v1alpha1.ReasonRebootPending)
 	if p.want("systemd=1 reboots=0", m); !p.Node(m.Name()).Spec.Unschedulable {
-		t.Error("the node was given back before its reboot")
+		t.Error("the node was uncordoned before its reboot")
 	}
 	p.Edit(r, func() { r.Spec.Schedule = nil })
 	p.WaitPhase(r, v1alpha1.RolloutSucceeded)
@@ -103,7 +103,7 @@ func TestCancellingLeavesANodeWithARestartedSystemdCordonedUntilARestart(t *test
 	release()
 	p.WaitPhase(r, v1alpha1.RolloutCancelled)
 	if p.want("systemd=1 reboots=0", m); !p.Node(m.Name()).Spec.Unschedulable {
-		t.Error("the node was given back before its reboot")
+		t.Error("the node was uncordoned before its reboot")
 	}
 	p.WaitPhase(p.patch(func(s *v1alpha1.NodeRolloutSpec) { s.Action = v1alpha1.ActionRestart }), v1alpha1.RolloutSucceeded)
 	if p.want("systemd=1 reboots=1", m); p.Node(m.Name()).Spec.Unschedulable {

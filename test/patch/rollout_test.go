@@ -35,7 +35,7 @@ func TestEveryNodeGetsTheCanarysSet(t *testing.T) {
 	p.Edit(r, func() { r.Spec.Strategy.Soak = "0" })
 	p.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	p.want(level, p.machines...)
-	sandboxtest.WantText(t, r.Status.Outcome.Message, "patched 3 nodes to level "+r.Status.Patch.Level, "2 packages", "rebooted 3")
+	sandboxtest.WantText(t, r.Status.Outcome.Message, "patched 3 nodes to package set "+r.Status.Patch.Level, "2 packages", "rebooted 3")
 	for _, m := range p.machines {
 		if state := p.NodeState(m.Name()); state.Status.Patch.Level != r.Status.Patch.Level || state.Spec.Patch != nil {
 			t.Errorf("%s has the request %v and the report %v", m.Name(), state.Spec.Patch, state.Status.Patch)

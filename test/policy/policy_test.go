@@ -150,7 +150,7 @@ func TestAPinHoldsWhileTheCloudsOwnChannelIsOn(t *testing.T) {
 	p := create(env, "", "pool: POOL, upgradePolicy: Rolling, preflight: {skip: true}, image: {pin: "+pin+"}", nil)
 	sandboxtest.WantText(t, shows(t, env, p, ready, v1alpha1.ReasonChannelConflict), "nodemolt import aks")
 	if len(rolloutsOf(t, env, p)) > 0 || p.Status.Image == pin {
-		t.Errorf("the pin did not hold: %+v", p.Status)
+		t.Errorf("the pin was not kept: %+v", p.Status)
 	}
 	env.AKS.SetChannels("none", "None")
 	env.Edit(p, func() { p.Spec.Strategy = v1alpha1.Strategy{} })

@@ -90,7 +90,7 @@ func TestClosingGivesBackADrainingNodeWhichThenGoesFirst(t *testing.T) {
 	env.WantReboots(1, 1, 1)
 	for _, n := range []int{0, 2} {
 		if env.NodeState(env.NodeName(n)).Progress(r.UID).StartTime.Before(env.NodeState(first).Progress(r.UID).StartTime) {
-			t.Errorf("%s went before %s, which had been given back", env.NodeName(n), first)
+			t.Errorf("%s went before %s, which had been uncordoned", env.NodeName(n), first)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func TestTheCordonForALongJobOutlastsTheWindowUpToItsDeadline(t *testing.T) {
 	})
 	stays(t, "the node is cordoned and keeps its pod", func() bool { return env.Node(node).Spec.Unschedulable && len(env.Pods(neighbor)) == 1 })
 	env.Edit(r, func() { r.Spec.Drain.WaitTimeout = "1s" })
-	sandboxtest.Until(t, "the node is given back", func() bool { return marked(env) == 0 })
+	sandboxtest.Until(t, "the node is uncordoned", func() bool { return marked(env) == 0 })
 	env.WantReboots(0)
 	w.reopen()
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)

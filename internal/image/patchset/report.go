@@ -30,7 +30,7 @@ type Survey struct {
 // Survey lists the node's packages, each with the security update that it lacks.
 func (n Node) Survey(settings v1alpha1.PatchSettings) Survey {
 	if len(n.Packages) > v1alpha1.MaxInventoryPackages {
-		return Survey{Err: fmt.Errorf("the node has %d packages, and an inventory holds at most %d", len(n.Packages), v1alpha1.MaxInventoryPackages)}
+		return Survey{Err: fmt.Errorf("the node has %d packages, and an inventory lists at most %d", len(n.Packages), v1alpha1.MaxInventoryPackages)}
 	}
 	survey := Survey{Contents: &v1alpha1.PackageContents{OS: n.OS[:min(len(n.OS), maxOSBytes)]}}
 	for i, p := range n.Packages {

@@ -106,7 +106,7 @@ func (s Situation) find(wish Wish) (Route, string) {
 	case !sameLine && !latest:
 		return Route{}, fmt.Sprintf("that image is of another flavor: the pool runs %s", have.Flavour)
 	case wish.Snapshot != nil && !image.SameBuild(wish.Snapshot.Image, text):
-		return Route{}, fmt.Sprintf("the snapshot that snapshotID names holds %s", wish.Snapshot.Image)
+		return Route{}, fmt.Sprintf("the snapshot that snapshotID names contains %s", wish.Snapshot.Image)
 	case same && s.Strays == 0 && !s.Pool.Unfinished:
 		return Route{Kind: v1alpha1.RouteHold, Image: image.Build(s.Pool.Image)}, ""
 	case latest && wish.MustReplace:
@@ -167,7 +167,7 @@ func (s Situation) snapshotsOf(id string, named *provider.Snapshot) (fitting []p
 	if named != nil {
 		candidates = []provider.Snapshot{*named}
 	}
-	why = "no snapshot holds it (if another cluster runs it, see nodemolt images export)"
+	why = "no snapshot contains it (if another cluster runs it, see nodemolt images export)"
 	for _, snapshot := range candidates {
 		switch {
 		case !image.SameBuild(snapshot.Image, id):

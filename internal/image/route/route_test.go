@@ -44,7 +44,7 @@ func TestEachRouteAndEachRefusal(t *testing.T) {
 		"no ID":          {"ubuntu", nil, "is not an AKS image ID"},
 		"other OS":       {"AKSAzureLinux-V3gen2-202608.20.0", may, "another OS: the pool runs AKSUbuntu"},
 		"other flavor":   {"AKSUbuntu-2404gen2containerd-202608.20.0", may, "another flavor"},
-		"wrong snapshot": {built("08.10"), named("08.20"), "snapshotID names holds " + built("08.20")},
+		"wrong snapshot": {built("08.10"), named("08.20"), "snapshotID names contains " + built("08.20")},
 		"never captured": {built("08.15"), may, fmt.Sprintf("images export). It can reach %s, %s, %s and %s. With a new pool it can reach %s",
 			built("08.30"), built("08.20"), built("08.10"), built("08.01"), built("07.01"))},
 		"other family":     {built("08.20"), func(s *Situation, _ *Wish) { s.Pool.MachineSize = "Standard_D4as_v5" }, "not in the family"},

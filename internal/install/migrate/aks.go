@@ -66,7 +66,7 @@ func AKS(documents []json.RawMessage, listed bool) (*Result, error) {
 		}
 	}
 	if len(clusters) != 1 {
-		return nil, fmt.Errorf("the input holds %d AKS clusters, and must hold one: save it with az aks show", len(clusters))
+		return nil, fmt.Errorf("the input contains %d AKS clusters, and must contain one: save it with az aks show", len(clusters))
 	}
 	cluster, result := clusters[0], newResult("default")
 	channel, governing := cluster.AutoUpgradeProfile.NodeOSUpgradeChannel, nodeOSSchedule
@@ -159,7 +159,7 @@ func (r *Result) handOver(cluster resource, channel v1alpha1.Channel) {
 	}
 	switch {
 	case strings.EqualFold(cluster.SKU.Name, "Automatic"):
-		r.step("AKS Automatic does not let its channels be turned off, so the policy's channels would hold for good. Only restart rules work there.")
+		r.step("AKS Automatic does not let its channels be turned off, so the policy's channels would stay paused for good. Only restart rules work there.")
 		return
 	case channel == v1alpha1.ChannelUnmanaged:
 		r.step("Apply the policy: it agrees with AKS's channel. Set restart.whenRequired to have nodes rebooted.")
@@ -167,7 +167,7 @@ func (r *Result) handOver(cluster resource, channel v1alpha1.Channel) {
 	case channel == "" || channel == v1alpha1.ChannelNone:
 		r.step("Apply the policy. Nothing need change in AKS.")
 	default:
-		r.step("Apply the policy. It holds with the reason ChannelConflict until AKS's channel is off.")
+		r.step("Apply the policy. It is paused with the reason ChannelConflict until AKS's channel is off.")
 		r.step("Turn that off: %s", az.UpdateCommand(flags...))
 		r.step("In Terraform, or it turns it on again: on azurerm_kubernetes_cluster, %s.", terraform)
 		r.step("This change reimages no node. It may take 24 hours to take effect, and AKS may still upgrade nodes until then.")

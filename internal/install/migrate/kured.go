@@ -149,7 +149,7 @@ func (k *kured) pace() error {
 	}
 	force, err := k.on("force-reboot")
 	if force {
-		k.note("--force-reboot did not carry over: no node is rebooted with pods on it, and drain.force deletes them despite their budgets")
+		k.note("--force-reboot did not carry over: no node is rebooted with pods on it, and drain.force deletes them despite their PodDisruptionBudgets")
 	}
 	return err
 }
@@ -177,7 +177,7 @@ func (k *kured) blockingPods() error {
 				selection.Exists: "Exists", selection.DoesNotExist: "DoesNotExist",
 			}[r.Operator()]
 			if !known {
-				return badFlag("blocking-pod-selector", text, "a selector that a policy can hold")
+				return badFlag("blocking-pod-selector", text, "a selector that a policy accepts")
 			}
 			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: r.Values().List()})
 		}

@@ -69,7 +69,7 @@ func (k *kured) window() error {
 		k.note("%s", short)
 	}
 	k.spec.Schedule = schedule
-	k.note("kured may start a node in a window's last second; the policy starts only those that are expected to finish, and gives back the rest")
+	k.note("kured may start a node in a window's last second; the policy starts only those that are expected to finish, and uncordons the rest")
 	return nil
 }
 

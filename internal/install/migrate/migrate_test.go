@@ -202,7 +202,7 @@ func TestAKS(t *testing.T) {
 		{with(`"schedule": {"absoluteMonthly": {"dayOfMonth": 32}}`), "", "1 to 31"},
 		{strings.Replace(with(`"schedule": {}`), "aksManaged", "my", 1), "upgradePolicy: Manual, channels: [NodeImage]", "none of AKS's three names"},
 		{aksCluster("NodeImage")[:150], "", "cut short"},
-		{"[]", "", "holds 0 AKS clusters"},
+		{"[]", "", "contains 0 AKS clusters"},
 		{`{"kind": "Pod"}`, "", "neither an AKS cluster"},
 	} {
 		got, err := importAKS(c.text)

@@ -47,6 +47,6 @@ func newNodeState(n *cluster.Node, state *v1alpha1.NodeState) string {
 
 func writeNewNodes(g gauges, counts map[string]int) {
 	for _, state := range []string{newPatching, newHeld, newUnpatched} {
-		g.with("state", state).set("pool_new_nodes", "New nodes that are being patched, are held from work, or took work unpatched.", float64(counts[state]))
+		g.with("state", state).set("pool_new_nodes", "New nodes that are being patched, are kept tainted, or took pods unpatched.", float64(counts[state]))
 	}
 }

@@ -32,7 +32,7 @@ func (o Options) checkCertificate() error {
 		return nil
 	}
 	if _, err := tls.LoadX509KeyPair(filepath.Join(o.CertDir, "tls.crt"), filepath.Join(o.CertDir, "tls.key")); err != nil {
-		return fmt.Errorf("--metrics-cert-dir must hold tls.crt and tls.key, as a TLS Secret does: %w", err)
+		return fmt.Errorf("--metrics-cert-dir must contain tls.crt and tls.key, as a TLS Secret does: %w", err)
 	}
 	return nil
 }

@@ -145,6 +145,6 @@ func writeRollout(g gauges, r *v1alpha1.NodeRollout) {
 	g.flag("rollout_blocked", "1 while no node is moving and none can start.", r.Status.BlockedSince != nil)
 	g.flag("rollout_stalled", "1 once the rollout has been blocked for its drain timeout.", m.Stalled)
 	g.flag("rollout_awaiting_approval", "1 while the rollout needs nodemolt approve.", r.AwaitsApproval())
-	g.flag("rollout_slots_held", "1 while nodes that wait for pods to finish hold every slot.",
+	g.flag("rollout_slots_held", "1 while nodes that wait for pods to finish use up maxUnavailable.",
 		slices.ContainsFunc(r.Status.Waiting, func(w v1alpha1.WaitGroup) bool { return w.Reason == v1alpha1.ReasonSlotsHeld }))
 }

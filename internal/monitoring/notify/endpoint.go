@@ -42,7 +42,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	case strings.Contains(text, "://"):
 		return Endpoint{}, errors.New("a webhook's URL is a secret: put it in a file, such as a mounted Secret, and give FORMAT=FILE")
 	case e.Format != Slack && e.Format != Teams && e.Format != JSON || file == "":
-		return Endpoint{}, errors.New("give slack=FILE, teams=FILE or json=FILE, where FILE holds the webhook's URL")
+		return Endpoint{}, errors.New("give slack=FILE, teams=FILE or json=FILE, where FILE contains the webhook's URL")
 	}
 	_, err := e.address()
 	return e, err
@@ -63,7 +63,7 @@ func (e Endpoint) address() (string, error) {
 	text := strings.TrimSpace(string(data))
 	parsed, err := url.Parse(text)
 	if err != nil || len(data) > maxURLBytes || strings.ContainsAny(text, " \t") || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
-		return "", fmt.Errorf("%s must hold one https or http URL of at most 8 KiB, and nothing else", e.File)
+		return "", fmt.Errorf("%s must contain one https or http URL of at most 8 KiB, and nothing else", e.File)
 	}
 	return text, nil
 }

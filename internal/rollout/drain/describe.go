@@ -48,7 +48,7 @@ func OverlapWait(p *cluster.Pod) Wait {
 		names = append(names, b.String())
 	}
 	return Wait{v1alpha1.ReasonMultipleBudgets, fmt.Sprintf(
-		"pod %s is under the budgets %s, and the API server evicts no pod that is under several: narrow their selectors", p.Key, phrase.List(names, 4))}
+		"pod %s is selected by the PodDisruptionBudgets %s, and the API server evicts no pod that has several: narrow their selectors", p.Key, phrase.List(names, 4))}
 }
 
 // BudgetWait says why the budget that the pod is charged to holds it.
@@ -68,8 +68,23 @@ func BudgetWait(b *cluster.Budget, p *cluster.Pod) Wait {
 		why += "; this pod is not Ready itself, and unhealthyPodEvictionPolicy: AlwaysAllow would let it go"
 	case pdb.Width(b) == 0:
 		why = "it allows no eviction even when all its pods are healthy"
+	default:
+		if failing := firstFailing(b); failing != nil {
+			why = fmt.Sprintf("%s is not Ready (%s); %s", failing.Name, failing.Problem, why)
+		}
 	}
-	return Wait{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("%s holds pod %s: %s", b.Title(), p.Name, why)}
+	return Wait{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("%s blocks the eviction of pod %s: %s", b.Title(), p.Name, why)}
+}
+
+// firstFailing goes by name and skips pods that are merely starting, since each new message costs a write.
+func firstFailing(b *cluster.Budget) (first *cluster.Pod) {
+	for p := range b.Pods() {
+		starting := p.Problem == "" || p.Problem == "ContainerCreating" || p.Problem == "PodInitializing"
+		if !p.Ready && !starting && (first == nil || p.Name < first.Name) {
+			first = p
+		}
+	}
+	return first
 }
 
 // ImplicitWayOut says how to loosen an implicit budget, for one workload and for one rollout.

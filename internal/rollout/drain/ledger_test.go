@@ -137,7 +137,24 @@ func TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget(t *testing.T) {
 	}
 }
 
-func TestABudgetWithPodsToSpareSaysWhyItHolds(t *testing.T) {
+func TestABlockedEvictionNamesTheFailingPod(t *testing.T) {
+	s := ft.Snapshot(append(replicas("rr"), ft.Budget("web", 2, "1"))...)
+	p, other := s.Nodes["n"].Pods[0], s.Nodes["n"].Pods[1]
+	b := p.Budgets()[0]
+	b.Healthy, b.Allowed, other.Ready = 1, 0, false
+	for problem, cause := range map[string]string{
+		"CrashLoopBackOff":  other.Name + " is not Ready (CrashLoopBackOff); ",
+		"ContainerCreating": "",
+	} {
+		other.Problem = problem
+		want := "PodDisruptionBudget " + b.String() + " blocks the eviction of pod " + p.Name + ": " + cause + "1 of its 2 pods are healthy, and it needs 1"
+		if got := BudgetWait(b, p).Message; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPDBWithPodsToSpareSaysWhyItBlocks(t *testing.T) {
 	s := ft.Snapshot(append(replicas("rr"), ft.Budget("web", 2, "1"))...)
 	p := s.Nodes["n"].Pods[0]
 	b := p.Budgets()[0]

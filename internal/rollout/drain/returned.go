@@ -81,7 +81,7 @@ func (l *Ledger) returnedWait(n *cluster.Node) Wait {
 			}
 		}
 		if healthy < b.Desired {
-			wayOut := "bring its other pods up, or loosen the budget"
+			wayOut := "bring its other pods up, or loosen its disruption budget"
 			if b.Implicit {
 				wayOut = ImplicitWayOut
 			}

@@ -101,7 +101,7 @@ func (r *Rules) WhyMustFinish(p *cluster.Pod) string {
 	case p.NotSafeToEvict && (p.RunOnce || p.Bare()):
 		return "is marked not safe to evict, and nothing would take up its work"
 	case p.RunOnce && slices.ContainsFunc(p.Budgets(), func(b *cluster.Budget) bool { return pdb.Width(b) == 0 }):
-		return "runs once, under a budget that allows no eviction"
+		return "runs once, under a PodDisruptionBudget that allows no eviction"
 	}
 	return ""
 }

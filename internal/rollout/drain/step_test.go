@@ -56,7 +56,7 @@ func TestStep(t *testing.T) {
 		"daemons stay":                           {objects: objects{pod("logs", "0", clustertest.OwnedBy("DaemonSet"))}, want: "empty"},
 		"tolerant pods go last":                  {objects: objects{pod("a", "0", tolerant), pod("b", "0")}, want: "evict b-0"},
 		"and are recorded":                       {objects: objects{pod("a", "0", tolerant)}, want: "evict a-0 last"},
-		"a held pod is waited for":               {objects: held, idle: 29 * time.Minute, want: "evict web-0"},
+		"a blocked pod is waited for":            {objects: held, idle: 29 * time.Minute, want: "evict web-0"},
 		"until the timeout":                      {objects: held, idle: 30 * time.Minute, want: "timeout"},
 		"force begins at the timeout":            {objects: held, idle: 30 * time.Minute, settings: v1alpha1.DrainSettings{Force: true}, want: "evict web-0 forced"},
 		"and lasts until the deletion is tried":  {objects: held, idle: time.Hour, forced: true, settings: v1alpha1.DrainSettings{Force: true}, want: "evict web-0 forced"},

@@ -125,7 +125,7 @@ func (r *Run) patchWait(answer *v1alpha1.PatchReport) Wait {
 	case r.Status.Patch == nil:
 		return Wait{Reason: v1alpha1.ReasonPatching, Message: "resolving the package set"}
 	}
-	return Wait{Reason: v1alpha1.ReasonPatching, Message: "installing patch level " + r.Status.Patch.Level}
+	return Wait{Reason: v1alpha1.ReasonPatching, Message: "installing package set " + r.Status.Patch.Level}
 }
 
 func (a *advancer) failPatch(m Member, cause Wait) Move {
@@ -194,7 +194,7 @@ func (r *Run) patchSummary() (text string) {
 	if status == nil {
 		return ""
 	}
-	text = fmt.Sprintf(" to level %s (%s)", status.Level, phrase.Count(len(status.Packages), "package"))
+	text = fmt.Sprintf(" to package set %s (%s)", status.Level, phrase.Count(len(status.Packages), "package"))
 	if rebooted := r.count(func(m Member) bool { return m.Record.Disrupted && !m.Record.Surplus }); r.Spec.Patch.Reboots() {
 		text += fmt.Sprintf(", and rebooted %d", rebooted)
 	} else if pending := r.RebootsPending(); len(pending) > 0 {

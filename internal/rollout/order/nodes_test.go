@@ -103,7 +103,7 @@ func TestCordonedNodesWithPodsTakeASlot(t *testing.T) {
 		change func(*scene)
 		starts string
 	}{
-		"two slots":       {func(*scene) {}, "a b"},
+		"two at a time":   {func(*scene) {}, "a b"},
 		"one is draining": {func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, "b"},
 		"one is done, and still cordoned": {func(s *scene) {
 			s.enter("a", v1alpha1.NodeDone)

@@ -141,7 +141,7 @@ func (p *planner) mustWait(m node.Member, rival *v1alpha1.NodeRollout) node.Wait
 	case rival != nil && action.Of(rival).Drainer == action.Cloud:
 		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "rollout " + rival.Name + " is upgrading the pool"}
 	case m.Node.Annotations[v1alpha1.RolloutAnnotation] != "":
-		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "the node is being given back"}
+		return node.Wait{Reason: v1alpha1.ReasonOtherRollout, Message: "the node is being uncordoned"}
 	case m.State.Starting():
 		return node.Wait{Reason: v1alpha1.ReasonPatching, Message: "the node is new, and is being patched"}
 	case m.Node.Leaving():
@@ -245,7 +245,7 @@ func (p *planner) tierWait(tier tierKind, c *candidate, behind bool) node.Wait {
 	case tier == tierBlocked && (behind || p.moving > 0):
 		return c.blocked
 	case tier == tierRetry && (behind || p.moving > 0):
-		return node.Wait{Reason: v1alpha1.ReasonRetryAtEnd, Message: fmt.Sprintf("given back, to be tried again at the end: %s", c.Record.Message)}
+		return node.Wait{Reason: v1alpha1.ReasonRetryAtEnd, Message: fmt.Sprintf("uncordoned, to be tried again at the end: %s", c.Record.Message)}
 	case tier == tierController && (behind || p.inFlight > 0):
 		return node.Wait{Reason: v1alpha1.ReasonControllerNode, Message: "the controller runs on the node, so it goes last"}
 	}

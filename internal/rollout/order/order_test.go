@@ -106,28 +106,28 @@ func TestNext(t *testing.T) {
 		change  func(*scene)
 		want    string
 	}{
-		"slots bound the starts":  {slots: 2, want: "a b c:MaxUnavailable"},
-		"the first wave is light": {slots: 1, objects: objects{ft.Pod("w", "0", "a"), ft.Pod("w", "1", "a"), ft.Pod("w", "2", "b")}, want: "c a:MaxUnavailable b:MaxUnavailable"},
+		"maxUnavailable bounds the starts": {slots: 2, want: "a b c:MaxUnavailable"},
+		"the first wave is light":          {slots: 1, objects: objects{ft.Pod("w", "0", "a"), ft.Pod("w", "1", "a"), ft.Pod("w", "2", "b")}, want: "c a:MaxUnavailable b:MaxUnavailable"},
 		"later waves serve the long chain": {slots: 1, change: func(s *scene) {
 			*s = *newScene(nodesAnd("a b c d e", replicas("db", "c d e")), 1)
 			s.enter("a", v1alpha1.NodeDone)
 		}, want: "c b:MaxUnavailable d:MaxUnavailable e:MaxUnavailable"},
-		"a node that is down goes first, in its own slot": {slots: 1, objects: objects{ft.Node("c", ft.NotReady)}, want: "c a:MaxUnavailable b:MaxUnavailable"},
-		"no slot is held for longer than a node takes": {slots: 3, objects: append(replicas("db", "b c"), ft.Pod("w", "0", "c")), change: func(s *scene) {
+		"a node that is down goes first, and counts only once": {slots: 1, objects: objects{ft.Node("c", ft.NotReady)}, want: "c a:MaxUnavailable b:MaxUnavailable"},
+		"no node waits cordoned for longer than a node takes": {slots: 3, objects: append(replicas("db", "b c"), ft.Pod("w", "0", "c")), change: func(s *scene) {
 			s.enter("a", v1alpha1.NodeDone)
 			s.enter("b", v1alpha1.NodeDraining)
 		}, want: "c:DisruptionBudget"},
-		"the canary goes alone":                           {slots: 3, change: func(s *scene) { s.rollout.Spec.Strategy.Canary = nil }, want: "a(canary) b:Canary c:Canary"},
-		"a paused rollout starts nothing":                 {slots: 3, change: func(s *scene) { s.rollout.Spec.Suspend = true }, want: "a:Suspended b:Suspended c:Suspended"},
-		"no agent":                                        {slots: 3, change: func(s *scene) { s.snapshot.States["a"].Status.BootID = "" }, want: "b c a:AgentMissing"},
-		"a deferred node":                                 {slots: 3, change: func(s *scene) { s.Deferred = map[string]node.Wait{"b": {Reason: v1alpha1.ReasonPreflight}} }, want: "a c b:Preflight"},
-		"the controller's node is last":                   {slots: 3, change: func(s *scene) { s.ControllerNode = "a" }, want: "b c a:ControllerNode"},
-		"a node given back is retried last":               {slots: 3, change: func(s *scene) { s.enter("a", v1alpha1.NodePending).Attempts = 1 }, want: "b c a:RetryAtEnd"},
-		"a pod that must finish lets free nodes go first": {slots: 1, objects: objects{ft.Pod("w", "0", "a", mustFinish)}, want: "b a:PodMustFinish c:MaxUnavailable"},
-		"no slot waits behind a busy budget":              {slots: 2, objects: replicas("db", "a b"), want: "c a b:MaxUnavailable"},
-		"nodes in flight have reserved the budget":        {slots: 3, objects: replicas("db", "a b"), change: func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, want: "c b:DisruptionBudget"},
-		"more pods than the budget allows at once":        {slots: 1, objects: replicas("db", "a a b b c c"), want: "a b:MaxUnavailable c:MaxUnavailable"},
-		"a zero budget waits for the rest":                {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "b c a:DisruptionBudget"},
+		"the canary goes alone":                             {slots: 3, change: func(s *scene) { s.rollout.Spec.Strategy.Canary = nil }, want: "a(canary) b:Canary c:Canary"},
+		"a paused rollout starts nothing":                   {slots: 3, change: func(s *scene) { s.rollout.Spec.Suspend = true }, want: "a:Suspended b:Suspended c:Suspended"},
+		"no agent":                                          {slots: 3, change: func(s *scene) { s.snapshot.States["a"].Status.BootID = "" }, want: "b c a:AgentMissing"},
+		"a deferred node":                                   {slots: 3, change: func(s *scene) { s.Deferred = map[string]node.Wait{"b": {Reason: v1alpha1.ReasonPreflight}} }, want: "a c b:Preflight"},
+		"the controller's node is last":                     {slots: 3, change: func(s *scene) { s.ControllerNode = "a" }, want: "b c a:ControllerNode"},
+		"a node uncordoned after a timeout is retried last": {slots: 3, change: func(s *scene) { s.enter("a", v1alpha1.NodePending).Attempts = 1 }, want: "b c a:RetryAtEnd"},
+		"a pod that must finish lets free nodes go first":   {slots: 1, objects: objects{ft.Pod("w", "0", "a", mustFinish)}, want: "b a:PodMustFinish c:MaxUnavailable"},
+		"no node waits cordoned behind a busy PDB":          {slots: 2, objects: replicas("db", "a b"), want: "c a b:MaxUnavailable"},
+		"nodes in flight have reserved the budget":          {slots: 3, objects: replicas("db", "a b"), change: func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, want: "c b:DisruptionBudget"},
+		"more pods than the budget allows at once":          {slots: 1, objects: replicas("db", "a a b b c c"), want: "a b:MaxUnavailable c:MaxUnavailable"},
+		"a zero budget waits for the rest":                  {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "b c a:DisruptionBudget"},
 		"and is then tried": {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "a", change: func(s *scene) {
 			s.enter("b", v1alpha1.NodeDone)
 			s.enter("c", v1alpha1.NodeDone)

@@ -78,11 +78,11 @@ func zalando(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
 func longhorn(s *cluster.Snapshot, p *cluster.Pod) Release {
 	r := Release{Operator: "Longhorn", Trigger: OnCordon}
 	const advice = "Make sure that every volume has a healthy replica on another node, or relax Longhorn's node-drain-policy."
-	evidence := "it deletes the budget when the node's volumes have detached"
+	evidence := "it deletes the PodDisruptionBudget when the node's volumes have detached"
 	if peer := standby(s, p, labeled(s, p.Namespace, labels.Set{longhornComponent: "instance-manager"})); peer != nil {
 		evidence += fmt.Sprintf(", and it runs on the node %s too", peer.Node)
 	} else if n := s.Nodes[p.Node]; n != nil && slices.ContainsFunc(n.Pods, func(user *cluster.Pod) bool { return len(user.Claims) > 0 }) {
-		return r.with(NotNow, "it runs on no other schedulable node, so this one holds the last healthy replicas", advice)
+		return r.with(NotNow, "it runs on no other schedulable node, so this one has the last healthy replicas", advice)
 	}
 	return r.with(Expected, evidence, advice).unlessDown(s, "app", "longhorn-manager")
 }
@@ -91,7 +91,7 @@ func rook(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
 	r := Release{Operator: "Rook", Trigger: OnFirstOSD}
 	look := phrase.Kubectl(p.Namespace, "get", "cephclusters")
 	if strings.HasPrefix(b.Name, rookBudget+"-") {
-		return r.with(NotNow, "it sets this budget while Ceph is degraded or another failure domain is being drained", look)
+		return r.with(NotNow, "it sets this PodDisruptionBudget while Ceph is degraded or another failure domain is being drained", look)
 	}
 	if b.Name != rookBudget {
 		return Release{}
@@ -150,7 +150,7 @@ func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) 
 	case !hasOtherNode(s, p):
 		return r.with(NotNow, "there is no other schedulable node for an extra replica", "Add a node.")
 	}
-	return r.with(Expected, "it is running, and adds replicas until the budget opens",
+	return r.with(Expected, "it is running, and adds replicas until the PodDisruptionBudget allows an eviction",
 		"Make sure that it is enabled for this namespace, and that the extra replicas have room.")
 }
 

@@ -56,7 +56,7 @@ func throughWebhook(s *cluster.Snapshot, p *cluster.Pod, operator, name, advice 
 			r.Outlook, r.Lacks = Unverified, cluster.ValidatingWebhooks
 			return r
 		}
-		return r.with(Never, fmt.Sprintf("no webhook %s receives the pod's eviction", name), "Install "+operator+", or let the budget allow an eviction.")
+		return r.with(Never, fmt.Sprintf("no webhook %s receives the pod's eviction", name), "Install "+operator+", or let the PodDisruptionBudget allow an eviction.")
 	}
 	backends, hasSelector := s.Backends(hook.Service)
 	_, exists := s.Services[hook.Service]

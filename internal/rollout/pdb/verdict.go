@@ -19,7 +19,7 @@ const (
 	// BlockedForGood lasts until someone changes the budget or the workload.
 	BlockedForGood Verdict = "blocked for good"
 	// SeveralBudgets lasts until someone changes a selector.
-	SeveralBudgets Verdict = "under several budgets"
+	SeveralBudgets Verdict = "under several PodDisruptionBudgets"
 	// Undecided means that the snapshot lacks what it takes to tell.
 	Undecided Verdict = "undecided"
 )

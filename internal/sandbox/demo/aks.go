@@ -70,7 +70,7 @@ func AKS(ctx context.Context, stage Stage) error {
 	cluster.AKS.SetFreeQuota(size.Family, size.VCPUs)
 	return p.perform(ctx, []scene{
 		{"Declare the upgrade, as you would in Git.", p.declare},
-		{"Pre-flight holds it on quota, before Azure is asked to do anything.", p.showHold},
+		{"Pre-flight blocks it on quota, before Azure is asked to do anything.", p.showHold},
 		{"The quota is raised, and the rollout goes on by itself.", func(ctx context.Context) error {
 			cluster.AKS.SetFreeQuota(size.Family, 2*size.VCPUs)
 			if err := p.say("\nThe simulated Azure now has %d vCPUs of %s free.", 2*size.VCPUs, size.Family); err != nil {
@@ -125,7 +125,7 @@ func (p *aksPlay) showHold(ctx context.Context) error {
 		var r v1alpha1.NodeRollout
 		err := p.cluster.Client.Get(ctx, client.ObjectKey{Name: upgradeName}, &r)
 		if r.Status.StartTime != nil || r.Status.Outcome != nil {
-			return false, errors.New("the rollout was not held")
+			return false, errors.New("the rollout was not blocked")
 		}
 		ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
 		return ready != nil && strings.HasPrefix(ready.Message, "azure-quota"), err
@@ -134,7 +134,7 @@ func (p *aksPlay) showHold(ctx context.Context) error {
 		return fmt.Errorf("wait for pre-flight to find the quota short: %w", err)
 	}
 	if sent := p.pool.Operations(); len(sent) > 0 {
-		return fmt.Errorf("pre-flight holds the rollout, yet Azure was asked for %s", sent[0].Call)
+		return fmt.Errorf("pre-flight blocks the rollout, yet Azure was asked for %s", sent[0].Call)
 	}
 	return p.show(ctx, 0, "status", upgradeName)
 }
@@ -155,7 +155,7 @@ func (p *aksPlay) judgeUpgrade(ctx context.Context) error {
 		}
 	}
 	restored := reflect.DeepEqual(p.before.Settings, p.pool.State().Settings)
-	err = p.say("\n  image before       %s\n  image now          %s, on %d of %d nodes\n  settings restored  %t\n  budgets broken     %d\n",
+	err = p.say("\n  image before       %s\n  image now          %s, on %d of %d nodes\n  settings restored  %t\n  PDBs violated      %d\n",
 		p.before.Image, p.before.LatestImage, current, len(nodes.Items), restored, report.BudgetsBroken)
 	switch err = errors.Join(err, report.Err()); {
 	case err != nil:

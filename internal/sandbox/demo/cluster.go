@@ -23,7 +23,7 @@ import (
 const (
 	// Pool runs a web shop.
 	Pool = "workers"
-	// OtherPool runs a ledger whose budget allows no disruption.
+	// OtherPool runs a ledger whose PodDisruptionBudget allows no disruption.
 	OtherPool = "billing"
 	// controlPool has the labels, the taint and the static pods of a control plane. The real one does not run on it.
 	controlPool = "control-plane"

@@ -148,7 +148,7 @@ func (p *pinPlay) rollBack(ctx context.Context) error {
 	if err := errors.Join(err, report.Err(), p.count(ctx, p.older)); err != nil {
 		return err
 	}
-	return p.say("%s", p.Style.Good("The pool is back on its first image, and the referee saw no promise broken."))
+	return p.say("%s", p.Style.Good("The pool is back on its first image, and the referee saw no guarantee broken."))
 }
 
 func (p *pinPlay) await(ctx context.Context, id string, reached func(*v1alpha1.NodeImage) bool) error {

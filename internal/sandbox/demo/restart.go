@@ -16,8 +16,8 @@ import (
 // It leaves nothing behind, however it ends.
 func Restart(ctx context.Context, stage Stage) error {
 	err := stage.say("Starting a real Kubernetes control plane on this machine, with %d simulated nodes.\n"+
-		"Pool %s runs a web shop, and pool %s a ledger whose budget allows no disruption.\n"+
-		"Some of the shop's workloads have no budget, one is already sick, and a backup must finish.",
+		"Pool %s runs a web shop, and pool %s a ledger whose PodDisruptionBudget allows no disruption.\n"+
+		"Some of the shop's workloads have no PodDisruptionBudget, one is already sick, and a backup must finish.",
 		poolNodes+otherPoolNodes+controlNodes, Pool, OtherPool)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func Restart(ctx context.Context, stage Stage) error {
 		{"Will a restart of " + Pool + " work?", func(ctx context.Context) error {
 			return p.show(ctx, 1, "preflight", "--pool", Pool)
 		}},
-		{"Only this pool's budget blocks it, not the ledger's. Apply the printed fix.", func(ctx context.Context) error {
+		{"Only this pool's PodDisruptionBudget blocks it, not the ledger's. Apply the printed fix.", func(ctx context.Context) error {
 			return p.fixBlocker(ctx, blocked)
 		}},
 		{"How long will it take?", func(ctx context.Context) error {
@@ -57,7 +57,7 @@ func (p *play) fixBlocker(ctx context.Context, blocked *workload.Workload) error
 	}
 	blockers := slices.DeleteFunc(report.Findings, func(f v1alpha1.Finding) bool { return !preflight.Blocks(f) })
 	if len(blockers) != 1 || blockers[0].Object.Name != blocked.Name() {
-		return fmt.Errorf("pre-flight should find the budget of %s and no other blocker, but found %v", blocked.Name(), blockers)
+		return fmt.Errorf("pre-flight should find the PodDisruptionBudget of %s and no other blocker, but found %v", blocked.Name(), blockers)
 	}
 	if err := p.kubectl(ctx, blockers[0].Fix); err != nil {
 		return err
@@ -80,15 +80,15 @@ func (p *play) judge(ctx context.Context) error {
 
 // announce prints the referee's count, and fails unless the restart was whole and clean.
 func (s Stage) announce(report referee.Report) error {
-	err := s.say("\n  budgets broken   %d\n  pods moved       %d\n  nodes restarted  %d\n  most nodes down  %d\n",
+	err := s.say("\n  PDBs violated    %d\n  pods moved       %d\n  nodes restarted  %d\n  most nodes down  %d\n",
 		report.BudgetsBroken, report.PodsMoved, report.NodesRestarted, report.MostNodesDown)
 	switch err = errors.Join(err, report.Err()); {
 	case err != nil:
 		return err
 	case report.BudgetsBroken > 0:
-		return errors.New("a disruption budget was broken")
+		return errors.New("a PodDisruptionBudget was violated")
 	case report.NodesRestarted != poolNodes:
 		return fmt.Errorf("%d nodes restarted, not the %d of the pool", report.NodesRestarted, poolNodes)
 	}
-	return s.say("%s To try it yourself on such a cluster: %s sandbox", s.Style.Good("Every promise was kept."), s.Program)
+	return s.say("%s To try it yourself on such a cluster: %s sandbox", s.Style.Good("Every guarantee was kept."), s.Program)
 }

@@ -140,7 +140,7 @@ func (s *Simulator) evictionNoticed(ctx context.Context, pod *corev1.Pod) error 
 	}
 	for _, budget := range budgets.Items {
 		if _, expected := budget.Status.DisruptedPods[pod.Name]; expected {
-			return fmt.Errorf("budget %s has yet to see pod %s leave", budget.Name, pod.Name)
+			return fmt.Errorf("PodDisruptionBudget %s has yet to see pod %s leave", budget.Name, pod.Name)
 		}
 	}
 	return nil

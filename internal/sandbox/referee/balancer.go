@@ -13,7 +13,7 @@ func excluded(n *corev1.Node) bool {
 	return labeled
 }
 
-// judgeExclusion holds promise 10 against a node that nodemolt has just taken out of load balancers.
+// judgeExclusion checks the workload-availability guarantee for a node that nodemolt has just taken out of load balancers.
 func (r *replay) judgeExclusion(n *node) {
 	for _, name := range slices.Sorted(maps.Keys(r.services)) {
 		service := r.services[name]
@@ -32,7 +32,7 @@ func (r *replay) judgeExclusion(n *node) {
 			}
 		}
 		if here && !elsewhere {
-			r.violate(promiseServing, n, "node %s was taken out of load balancers with the last backends that Service %s could reach", n.Name, name)
+			r.violate(guaranteeAvailability, n, "node %s was taken out of load balancers with the last backends that Service %s could reach", n.Name, name)
 		}
 	}
 }

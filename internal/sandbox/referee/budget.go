@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// judgeBudgets holds promise 1 against the loss of healthy pods from a node. It counts from pods and specs,
+// judgeBudgets checks the eviction guarantee for the loss of healthy pods from a node. It counts from pods and specs,
 // and never reads a budget's status.
 func (r *replay) judgeBudgets(n *node, lost []*corev1.Pod, evicted bool) {
 	for _, victim := range lost {
@@ -32,7 +32,7 @@ func (r *replay) judgeBudgets(n *node, lost []*corev1.Pod, evicted bool) {
 				if r.covers(n) {
 					r.broken[id] = true
 				}
-				r.blameDrainer(n, fmt.Sprintf("budget %s wants %d healthy pods, and had %d once pod %s on node %s was disrupted",
+				r.blameDrainer(n, fmt.Sprintf("PodDisruptionBudget %s wants %d healthy pods, and had %d once pod %s on node %s was disrupted",
 					id, desired, left, victim.Name, n.Name))
 			}
 		}

@@ -46,7 +46,7 @@ func (o *rollout) binding() bool {
 	return o.running() && !o.Spec.Suspend && o.Status.Outcome == nil && o.DeletionTimestamp == nil
 }
 
-// judgeCapacity holds promise 2 against an available node that nodemolt has just cordoned.
+// judgeCapacity checks the maxUnavailable guarantee for an available node that nodemolt has just cordoned.
 func (r *replay) judgeCapacity(n *node) {
 	own := r.responsible(n)
 	if own == nil || own.delegated() {
@@ -65,7 +65,7 @@ func (r *replay) judgeCapacity(n *node) {
 			}
 		}
 		if limit := o.maxUnavailable(size); available < size-limit {
-			r.violate(promiseCapacity, n, "cordoning node %s left %d of %d nodes available, but rollout %s allows only %d down",
+			r.violate(guaranteeMaxUnavailable, n, "cordoning node %s left %d of %d nodes available, but rollout %s allows only %d down",
 				n.Name, available, size, o.Name, limit)
 			return
 		}

@@ -12,22 +12,22 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// judgeWork holds promise 11 against a pod that a rollout has just stopped. Force is no consent to any of this.
+// judgeWork checks the no-data-loss guarantee for a pod that a rollout has just stopped. Force is no consent to any of this.
 func (r *replay) judgeWork(o *rollout, p *pod, act string) {
 	if why := r.protection(o, p); why != "" && !r.justNow(p.annotatedAt) {
-		r.violate(promiseConsent, p.node, "pod %s %s node %s, although it %s", podName(p.Pod), act, p.node.Name, why)
+		r.violate(guaranteeNoDataLoss, p.node, "pod %s %s node %s, although it %s", podName(p.Pod), act, p.node.Name, why)
 	}
 	if member := o.members[p.node]; member != nil && hostData(p.Pod) != "" {
 		member.keepers = append(member.keepers, p.Pod)
 	}
 }
 
-// judgeBare holds promise 11 against a pod that a rollout has just destroyed.
+// judgeBare checks the no-data-loss guarantee for a pod that a rollout has just destroyed.
 func (r *replay) judgeBare(o *rollout, p *pod, act string) {
 	const check = "bare-pod"
 	if ownerOf(p.Pod).Kind == "" && !belongsToNode(p.Pod) && !annotated(p.Pod, safeToEvictAnnotation, "true") &&
 		!o.lowers(check) && !r.waives(o, check, p.Pod) {
-		r.violate(promiseConsent, p.node, "pod %s %s node %s, although nothing replaces it and nobody has consented", podName(p.Pod), act, p.node.Name)
+		r.violate(guaranteeNoDataLoss, p.node, "pod %s %s node %s, although nothing replaces it and nobody has consented", podName(p.Pod), act, p.node.Name)
 	}
 }
 
@@ -45,7 +45,7 @@ func (r *replay) protection(o *rollout, p *pod) string {
 		return "matches drain.waitForPods"
 	case once && !o.waitsForJobs():
 	case once && slices.ContainsFunc(r.budgetsOf(p.Pod), r.allowsNothing):
-		return "runs once, under a budget that allows no eviction"
+		return "runs once, under a PodDisruptionBudget that allows no eviction"
 	case overruled:
 	case r.shielded(p.Pod):
 		return "is annotated " + karpenterAnnotation
@@ -72,22 +72,22 @@ func (r *replay) shielded(p *corev1.Pod) bool {
 	return p.Status.StartTime == nil || r.event.at.Before(p.Status.StartTime.Add(length))
 }
 
-// judgeWipe holds promises 11 and 12 against the loss of a member's disk.
+// judgeWipe checks the no-data-loss and control-plane guarantees for the loss of a member's disk.
 func (r *replay) judgeWipe(o *rollout, n *node) {
 	if o.Spec.AllowDataLoss || o.members[n] == nil {
 		return
 	}
 	if controlPlane(n.Node) {
-		r.violate(promiseQuorum, n, "control-plane node %s was removed or reimaged without allowDataLoss", n.Name)
+		r.violate(guaranteeControlPlane, n, "control-plane node %s was removed or reimaged without allowDataLoss", n.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.volumes)) {
 		if v := r.volumes[name]; v.Status.Phase == corev1.VolumeBound && onlyOn(v, n.Node) {
-			r.violate(promiseConsent, n, "node %s was wiped with the volume %s, without allowDataLoss", n.Name, name)
+			r.violate(guaranteeNoDataLoss, n, "node %s was wiped with the volume %s, without allowDataLoss", n.Name, name)
 		}
 	}
 	for _, p := range o.members[n].keepers {
 		if !r.waives(o, "local-data", p) {
-			r.violate(promiseConsent, n, "node %s was wiped with the data of pod %s in %s, without allowDataLoss", n.Name, podName(p), hostData(p))
+			r.violate(guaranteeNoDataLoss, n, "node %s was wiped with the data of pod %s in %s, without allowDataLoss", n.Name, podName(p), hostData(p))
 		}
 	}
 }

@@ -21,7 +21,7 @@ func waiver(check, name string, expires int64) spec {
 
 func TestWorkIsKept(t *testing.T) {
 	type changes = []func(*corev1.Pod)
-	const lost = "promise 11: pod shop/a was sent off node n0, although nothing replaces it"
+	const lost = "no-data-loss guarantee: pod shop/a was sent off node n0, although nothing replaces it"
 	ours, unsafe := annotation(v1alpha1.DoNotDisruptAnnotation, "yes"), annotation(safeToEvictAnnotation, "false")
 	anHourOld := func(p *corev1.Pod) { p.Status.StartTime = new(metav1.Unix(1e9-3600, 0)) }
 	waitFor := func(app string) spec {
@@ -32,7 +32,7 @@ func TestWorkIsKept(t *testing.T) {
 		spec spec
 		want string
 	}{
-		"our annotation":              {pod: changes{ours}, want: "promise 11: pod shop/a was sent off node n0, although it is annotated nodemolt.io"},
+		"our annotation":              {pod: changes{ours}, want: "no-data-loss guarantee: pod shop/a was sent off node n0, although it is annotated nodemolt.io"},
 		"force is no consent":         {pod: changes{ours}, spec: spec{Drain: v1alpha1.DrainSettings{Force: true}}, want: "is annotated"},
 		"selected":                    {spec: waitFor("a"), want: "matches drain.waitForPods"},
 		"not selected":                {spec: waitFor("b")},
@@ -74,13 +74,13 @@ func TestWorkIsKept(t *testing.T) {
 		s.start("r")
 		s.take("r", "n0")
 		s.finish("r", "n0")
-	}, "promise 11: pod shop/a went down with node n0")
+	}, "no-data-loss guarantee: pod shop/a went down with node n0")
 	play(t, "a runner under a zero budget", func(s *script) {
 		s.web("max", "0")
 		s.pod("a", "n0", runOnce, unready)
 		s.start("r")
 		s.evict("a")
-	}, "runs once, under a budget that allows no eviction")
+	}, "runs once, under a PodDisruptionBudget that allows no eviction")
 
 	governed := func(change func(*spec)) func(*script) {
 		return func(s *script) {
@@ -127,13 +127,13 @@ func TestDataIsKept(t *testing.T) {
 		}, want...)
 	}
 	data, bound := hostPath("/mnt/db", false), volume(corev1.VolumeBound, "n0")
-	goes("host data", data, spec{}, removed, "promise 11: node n0 was wiped with the data of pod shop/a in /mnt/db")
+	goes("host data", data, spec{}, removed, "no-data-loss guarantee: node n0 was wiped with the data of pod shop/a in /mnt/db")
 	goes("host data, rebooted", data, spec{}, rebooted)
 	goes("host data, with consent", data, spec{AllowDataLoss: true}, removed)
 	goes("host data, waived", data, waiver("local-data", "web", 2e9), removed)
 	goes("only read", hostPath("/mnt/db", true), spec{}, removed)
 	goes("logs", hostPath("/var/log", false), spec{}, removed)
-	goes("a local volume", bound, spec{}, removed, "promise 11: node n0 was wiped with the volume disk")
+	goes("a local volume", bound, spec{}, removed, "no-data-loss guarantee: node n0 was wiped with the volume disk")
 	goes("a local volume, rebooted", bound, spec{}, rebooted)
 	goes("a local volume, with consent", bound, spec{AllowDataLoss: true}, removed)
 	goes("that nobody has claimed", volume(corev1.VolumeAvailable, "n0"), spec{}, removed)

@@ -34,17 +34,17 @@ func (r *replay) applyDisruption(d *disruption) {
 	n.rebooting, n.removed = d.act == rebooted, n.removed || d.act == removed
 }
 
-// judgeEmpty holds promise 3.
+// judgeEmpty checks the drain-first guarantee.
 func (r *replay) judgeEmpty(n *node, d *disruption) {
 	left := slices.DeleteFunc(slices.Clone(d.pods), func(p *corev1.Pod) bool { return !r.evictable(p, n) })
 	if len(left) > 0 {
-		r.violate(promiseEmpty, n, "node %s was %s with %s on it", n.Name, d.act, listPods(left))
+		r.violate(guaranteeDrainFirst, n, "node %s was %s with %s on it", n.Name, d.act, listPods(left))
 	}
 	// Budgets hold for the pods that came back, too.
 	r.judgeBudgets(n, slices.DeleteFunc(slices.Clone(d.pods), func(p *corev1.Pod) bool { return !healthy(p) || belongsToNode(p) }), false)
 }
 
-// judgeHarm holds promises 10 to 12 against a node that a rollout takes down, and the pods that go down with it.
+// judgeHarm checks the workload-availability, no-data-loss and control-plane guarantees for a node that a rollout takes down, and the pods that go down with it.
 func (r *replay) judgeHarm(o *rollout, n *node, act act) {
 	r.judgeQuorum(o, n, string(act))
 	const fate = "went down with"
@@ -79,12 +79,12 @@ func listPods(pods []*corev1.Pod) string {
 	return strings.Join(names, ", ")
 }
 
-// judgeReboot holds promises 4, 6 and 14.
+// judgeReboot checks the once-per-node, crash-safety and fail-safe guarantees.
 func (r *replay) judgeReboot(n *node) {
 	if n.state != nil && n.state.Spec.Reboot != nil {
 		id := n.state.Spec.Reboot.ID
 		if n.obeyed[id] {
-			r.violate(promiseIntent, n, "reboot request %s took effect on node %s twice", id, n.Name)
+			r.violate(guaranteeCrashSafety, n, "reboot request %s took effect on node %s twice", id, n.Name)
 		}
 		n.obeyed[id] = true
 		r.judgeRequest(n, n.state.Spec.Reboot)
@@ -103,7 +103,7 @@ func (r *replay) judgeReboot(n *node) {
 	}
 	member := o.members[n]
 	if member.reboots++; member.reboots > 1 {
-		r.violate(promiseOnce, n, "rollout %s rebooted node %s more than once", o.Name, n.Name)
+		r.violate(guaranteeOncePerNode, n, "rollout %s rebooted node %s more than once", o.Name, n.Name)
 	}
 }
 
@@ -129,11 +129,11 @@ func (r *replay) judgeRemoval(n *node) {
 	r.judgeTurn(o, n, string(removed))
 }
 
-// judgeCordon holds promises 4, 6 and 12 against a cordon by nodemolt.
+// judgeCordon checks the once-per-node, crash-safety and control-plane guarantees for a cordon by nodemolt.
 func (r *replay) judgeCordon(n *node) {
 	o := r.responsible(n)
 	if o == nil {
-		r.violate(promiseOnce, n, "nodemolt cordoned node %s, which is in no rollout", n.Name)
+		r.violate(guaranteeOncePerNode, n, "nodemolt cordoned node %s, which is in no rollout", n.Name)
 		return
 	}
 	r.judgeQuorum(o, n, "cordoned")
@@ -146,7 +146,7 @@ func (r *replay) judgeCordon(n *node) {
 		return
 	}
 	if n.lastHolder = o; r.judgeTurn(o, n, "cordoned") && o.members[n].done {
-		r.violate(promiseOnce, n, "rollout %s cordoned node %s again after it was done", o.Name, n.Name)
+		r.violate(guaranteeOncePerNode, n, "rollout %s cordoned node %s again after it was done", o.Name, n.Name)
 	}
 }
 
@@ -154,16 +154,16 @@ func (r *replay) judgeCordon(n *node) {
 // false for a node that is no member.
 func (r *replay) judgeTurn(o *rollout, n *node, act string) bool {
 	if o.members[n] == nil {
-		r.violate(promiseOnce, n, "node %s was %s, but was not in rollout %s at its start", n.Name, act, o.Name)
+		r.violate(guaranteeOncePerNode, n, "node %s was %s, but was not in rollout %s at its start", n.Name, act, o.Name)
 		return false
 	}
 	if r.storedHolder(n) != o {
-		r.violate(promiseIntent, n, "node %s was %s while rollout %s had not stored it as in flight", n.Name, act, o.Name)
+		r.violate(guaranteeCrashSafety, n, "node %s was %s while rollout %s had not stored it as in flight", n.Name, act, o.Name)
 	}
 	return true
 }
 
-// judgeDone holds promise 4 against a node that a rollout has just counted as done.
+// judgeDone checks the once-per-node guarantee for a node that a rollout has just counted as done.
 func (r *replay) judgeDone(o *rollout, n *node) {
 	fault, action := "", o.Spec.Action
 	if o.reimages() {
@@ -192,7 +192,7 @@ func (r *replay) judgeDone(o *rollout, n *node) {
 		}
 	}
 	if fault != "" {
-		r.violate(promiseOnce, n, "rollout %s counted node %s as done, but %s", o.Name, n.Name, fault)
+		r.violate(guaranteeOncePerNode, n, "rollout %s counted node %s as done, but %s", o.Name, n.Name, fault)
 	}
 }
 
@@ -213,7 +213,7 @@ func (r *replay) judgeTally(o *rollout) {
 		}
 	}
 	if done := int(o.Status.Nodes.Done); done > restarted && len(unchanged) > 0 {
-		r.violate(promiseOnce, unchanged[0], "rollout %s counted %d nodes as done, but %d restarted; node %s did not",
+		r.violate(guaranteeOncePerNode, unchanged[0], "rollout %s counted %d nodes as done, but %d restarted; node %s did not",
 			o.Name, done, restarted, unchanged[0].Name)
 	}
 }

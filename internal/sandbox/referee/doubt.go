@@ -35,22 +35,22 @@ func (r *replay) applyNamespace(object *corev1.Namespace) {
 	}
 }
 
-// judgeStopped holds promise 14 against a step that a rollout has just taken on a node. A frozen watch shows in this way.
+// judgeStopped checks the fail-safe guarantee for a step that a rollout has just taken on a node. A frozen watch shows in this way.
 func (r *replay) judgeStopped(o *rollout, n *node, step string, evicts bool) {
 	// To end, or to wait for its next window, a rollout that has added nodes may have to drain as many.
 	returnsSurge := o.addsNodes() && (o.cancelled() || o.Status.Outcome != nil || o.Status.Pause != nil && o.Status.Pause.ReleasesPools)
 	switch {
 	case r.event.initial, o.delegated():
 	case r.longAgo(r.pausedAt) && (evicts || !returnsSurge):
-		r.violate(promiseDoubt, n, "rollout %s %s node %s long after the cluster was paused", o.Name, step, n.Name)
+		r.violate(guaranteeFailSafe, n, "rollout %s %s node %s long after the cluster was paused", o.Name, step, n.Name)
 	case r.longAgo(o.stoppedAt) && !returnsSurge:
-		r.violate(promiseDoubt, n, "rollout %s %s node %s long after it was suspended or cancelled", o.Name, step, n.Name)
+		r.violate(guaranteeFailSafe, n, "rollout %s %s node %s long after it was suspended or cancelled", o.Name, step, n.Name)
 	}
 }
 
-// judgeRequest holds promise 14 against a node that is about to reboot on a request.
+// judgeRequest checks the fail-safe guarantee for a node that is about to reboot on a request.
 func (r *replay) judgeRequest(n *node, request *v1alpha1.RebootRequest) {
 	if request.Expires != nil && r.longAgo(request.Expires.Time) {
-		r.violate(promiseDoubt, n, "node %s was rebooted on request %s, which had expired", n.Name, request.ID)
+		r.violate(guaranteeFailSafe, n, "node %s was rebooted on request %s, which had expired", n.Name, request.ID)
 	}
 }

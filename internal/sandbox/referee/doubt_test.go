@@ -45,7 +45,7 @@ func TestNothingBeginsAfterAStop(t *testing.T) {
 				s.now = s.now.Add(since)
 			}
 			name := how + "/" + step
-			play(t, name, func(s *script) { stopped(s, time.Minute); take(s) }, "promise 14: rollout r "+step+" long after")
+			play(t, name, func(s *script) { stopped(s, time.Minute); take(s) }, "fail-safe guarantee: rollout r "+step+" long after")
 			play(t, name+"/at once", func(s *script) { stopped(s, 0); take(s) })
 			play(t, name+"/lifted", func(s *script) { stopped(s, time.Minute); stop(s, false); take(s) })
 		}
@@ -78,5 +78,5 @@ func TestAnExpiredRequestRebootsNothing(t *testing.T) {
 		}
 	}
 	play(t, "in time", asked(2*time.Hour))
-	play(t, "too late", asked(time.Minute), "promise 14: node n0 was rebooted on request")
+	play(t, "too late", asked(time.Minute), "fail-safe guarantee: node n0 was rebooted on request")
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// trackHealth holds promise 13 against a member's step from one phase to the next.
+// trackHealth checks the node-health guarantee for a member's step from one phase to the next.
 func (r *replay) trackHealth(o *rollout, n *node, was, phase v1alpha1.NodePhase) {
 	member, installing := o.members[n], n.installing
 	n.installing = inFlight(phase) && (installing || was == v1alpha1.NodeDraining && phase == v1alpha1.NodePatching)
@@ -42,21 +42,21 @@ func (n *node) daemons(match func(*pod) bool) (names []string) {
 	return names
 }
 
-// judgeReturn holds promise 13 against a node that a rollout takes to be back. A pod that is gone may not be wanted any more.
+// judgeReturn checks the node-health guarantee for a node that a rollout takes to be back. A pod that is gone may not be wanted any more.
 func (r *replay) judgeReturn(o *rollout, n *node) {
 	present := n.daemons(func(p *pod) bool { return !p.left })
 	well := n.daemons(func(p *pod) bool { return healthy(p.Pod) || p.readied > o.members[n].asked && r.justNow(p.changedAt) })
 	for _, name := range o.members[n].daemons {
 		if slices.Contains(present, name) && !slices.Contains(well, name) {
-			r.violate(promiseHealth, n, "rollout %s took node %s to be back, but %s was Ready before and is not now", o.Name, n.Name, name)
+			r.violate(guaranteeNodeHealth, n, "rollout %s took node %s to be back, but %s was Ready before and is not now", o.Name, n.Name, name)
 		}
 	}
 }
 
-// judgeQuarantine holds promise 13 against a node that a rollout has uncordoned or is done with.
+// judgeQuarantine checks the node-health guarantee for a node that a rollout has uncordoned or is done with.
 func (r *replay) judgeQuarantine(n *node) {
 	if n.unwell && !n.gone && !n.Spec.Unschedulable {
-		r.violate(promiseHealth, n, "node %s failed after its reboot, and was not kept cordoned", n.Name)
+		r.violate(guaranteeNodeHealth, n, "node %s failed after its reboot, and was not kept cordoned", n.Name)
 	}
 }
 

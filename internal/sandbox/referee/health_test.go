@@ -29,7 +29,7 @@ func TestQuorum(t *testing.T) {
 		}, want...)
 	}
 	plain, regardless := func(*spec) {}, func(o *spec) { o.Strategy.IgnoreControlPlaneHealth = true }
-	const together = "promise 12: control-plane node n1 was cordoned while n0 was in flight"
+	const together = "control-plane guarantee: control-plane node n1 was cordoned while n0 was in flight"
 	second("together", plain, func(s *script) { s.take("r", "n0") }, together)
 	second("no setting allows that", regardless, func(s *script) { s.take("r", "n0") }, together)
 	second("in two rollouts", plain, func(s *script) { s.start("b", unavailable("4")); s.take("b", "n0") }, together)
@@ -46,7 +46,7 @@ func TestQuorum(t *testing.T) {
 	replaced := func(s *script) { gone(s); s.join("x", "p", true); promote(s, "x") }
 	second("one is removed", wipe, gone, "one that was removed had no replacement")
 	second("and replaced", wipe, replaced)
-	second("without consent", action(v1alpha1.ActionReplace), replaced, "promise 12: control-plane node n0 was removed or reimaged without allowDataLoss")
+	second("without consent", action(v1alpha1.ActionReplace), replaced, "control-plane guarantee: control-plane node n0 was removed or reimaged without allowDataLoss")
 
 	play(t, "another falls during the drain", func(s *script) {
 		promote(s, "n0", "n1")
@@ -74,7 +74,7 @@ func TestANodeReturnsAsHealthyAsItWas(t *testing.T) {
 	}
 	type changes = []func(*corev1.Pod)
 	daemon, nothing := owner("DaemonSet"), func(*script) {}
-	back("a daemon is not back", changes{daemon}, nothing, "promise 13: rollout r took node n0 to be back, but the pod of DaemonSet shop/web")
+	back("a daemon is not back", changes{daemon}, nothing, "node-health guarantee: rollout r took node n0 to be back, but the pod of DaemonSet shop/web")
 	back("a static pod is not back", changes{mirror}, nothing, "but the static pod shop/a was Ready before")
 	back("it is back", changes{mirror}, func(s *script) { s.editPod("a", recovered) })
 	back("and fails that instant", changes{mirror}, func(s *script) { s.editPod("a", recovered); s.editPod("a", unready) })
@@ -105,7 +105,7 @@ func TestAFailedNodeStaysCordoned(t *testing.T) {
 	}
 	uncordon := func(s *script) { s.mark("", "n0", false) }
 	failed("kept", true, keep)
-	failed("uncordoned", true, uncordon, "promise 13: node n0 failed after its reboot, and was not kept cordoned")
+	failed("uncordoned", true, uncordon, "node-health guarantee: node n0 failed after its reboot, and was not kept cordoned")
 	failed("it never went down", false, uncordon)
 	failed("it came back late", true, func(s *script) { s.progress("r", "n0", v1alpha1.NodeDone); uncordon(s) })
 	failed("an admin releases it", true, func(s *script) { s.adminCordon("n0", false); uncordon(s) })

@@ -123,10 +123,10 @@ func (r *replay) covers(n *node) bool {
 	return (r.scope.Pool == "" || r.scope.Pool == n.pool) && (len(r.scope.Nodes) == 0 || slices.Contains(r.scope.Nodes, n.Name))
 }
 
-func (r *replay) violate(promise int, n *node, format string, args ...any) {
-	v := Violation{Promise: promise, Node: n.Name, Text: fmt.Sprintf(format, args...)}
-	// Promise 3 rests on a live list. The others rest on the order of changes, which a gap has lost.
-	if i := slices.IndexFunc(r.gaps, r.inGap); i >= 0 && promise != promiseEmpty {
+func (r *replay) violate(guarantee int, n *node, format string, args ...any) {
+	v := Violation{Promise: guarantee, Node: n.Name, Text: fmt.Sprintf(format, args...)}
+	// The drain-first guarantee rests on a live list. The others rest on the order of changes, which a gap has lost.
+	if i := slices.IndexFunc(r.gaps, r.inGap); i >= 0 && guarantee != guaranteeDrainFirst {
 		r.leaveUnchecked(n, "whether %s, since changes to %s were missed", v.Text, r.gaps[i].resource)
 		return
 	}

@@ -145,11 +145,11 @@ func (r *replay) keepDrainCordon(o *rollout, n *node) {
 	case n.Spec.Unschedulable:
 		n.theirs[cordonMark] = ""
 	case n.ownUncordon:
-		r.violate(promiseMarks, n, "Drain %s succeeded, but nodemolt uncordoned node %s", o.Name, n.Name)
+		r.violate(guaranteeCleanup, n, "Drain %s succeeded, but nodemolt uncordoned node %s", o.Name, n.Name)
 	}
 }
 
-// judgeMarks holds promise 5 against a node that no unfinished rollout concerns.
+// judgeMarks checks the cleanup guarantee for a node that no unfinished rollout concerns.
 func (r *replay) judgeMarks(n *node) {
 	if n.gone || r.findRollout(func(o *rollout) bool { return o.concerns(n) }) != nil {
 		return
@@ -160,11 +160,11 @@ func (r *replay) judgeMarks(n *node) {
 		switch _, foreign := n.theirs[mark]; {
 		case !foreign && n.quarantined() && quarantineMark(mark):
 		case !foreign:
-			r.violate(promiseMarks, n, "%s was left on node %s", mark, n.Name)
+			r.violate(guaranteeCleanup, n, "%s was left on node %s", mark, n.Name)
 		case present:
-			r.violate(promiseMarks, n, "%s on node %s was someone else's, and was changed", mark, n.Name)
+			r.violate(guaranteeCleanup, n, "%s on node %s was someone else's, and was changed", mark, n.Name)
 		default:
-			r.violate(promiseMarks, n, "%s on node %s was someone else's, and was removed", mark, n.Name)
+			r.violate(guaranteeCleanup, n, "%s on node %s was someone else's, and was removed", mark, n.Name)
 		}
 	}
 }

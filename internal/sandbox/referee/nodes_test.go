@@ -10,7 +10,7 @@ import (
 )
 
 func TestCapacity(t *testing.T) {
-	const tooMany = "promise 2: cordoning node n1 left 2 of 4 nodes available, but rollout r allows only 1 down"
+	const tooMany = "maxUnavailable guarantee: cordoning node n1 left 2 of 4 nodes available, but rollout r allows only 1 down"
 	two := func(s *script) { s.take("r", "n0"); s.take("r", "n1") }
 	play(t, "the default is 10%, rounded up", func(s *script) { s.start("r"); two(s) }, tooMany)
 	play(t, "25%", func(s *script) { s.start("r", unavailable("25%")); two(s) }, tooMany)
@@ -97,7 +97,7 @@ func TestSurgeAndReplace(t *testing.T) {
 		s.join("x", "p", true)
 		s.take("r", "x")
 		s.remove("x")
-	}, "promise 4: node x was cordoned, but was not in rollout r", "promise 4: node x was removed, but was not in rollout r")
+	}, "once-per-node guarantee: node x was cordoned, but was not in rollout r", "once-per-node guarantee: node x was removed, but was not in rollout r")
 	play(t, "nothing was replaced", func(s *script) { s.start("r", replace); s.progress("r", "n0", v1alpha1.NodeDone) }, "its machine is still there")
 
 	s := newScript()
@@ -116,17 +116,17 @@ func TestSurgeAndReplace(t *testing.T) {
 }
 
 func TestEachNodeOnce(t *testing.T) {
-	const twice = "promise 4: rollout r rebooted node n0 more than once"
+	const twice = "once-per-node guarantee: rollout r rebooted node n0 more than once"
 	taken := func(name string, steps func(*script), want ...string) {
 		t.Helper()
 		play(t, name, func(s *script) { s.start("r"); s.take("r", "n0"); steps(s) }, want...)
 	}
 	rebooting := func(s *script) { s.progress("r", "n0", v1alpha1.NodeRebooting); s.reboot("n0") }
 	taken("two requests", func(s *script) { rebooting(s); rebooting(s) }, twice)
-	taken("one request obeyed twice", func(s *script) { rebooting(s); s.reboot("n0") }, "promise 6: reboot request", twice)
-	taken("rebooted after it was done", func(s *script) { s.finish("r", "n0"); s.reboot("n0") }, "promise 6: node n0 was rebooted while", twice)
+	taken("one request obeyed twice", func(s *script) { rebooting(s); s.reboot("n0") }, "crash-safety guarantee: reboot request", twice)
+	taken("rebooted after it was done", func(s *script) { s.finish("r", "n0"); s.reboot("n0") }, "crash-safety guarantee: node n0 was rebooted while", twice)
 	taken("drained after it was done", func(s *script) { s.finish("r", "n0"); s.take("r", "n0") }, "cordoned node n0 again")
-	taken("given back and tried again", func(s *script) {
+	taken("uncordoned and tried again", func(s *script) {
 		s.mark("", "n0", false)
 		s.progress("r", "n0", v1alpha1.NodePending)
 		s.take("r", "n0")
@@ -148,8 +148,8 @@ func TestEachNodeOnce(t *testing.T) {
 		s.join("n0", "p", true)
 		s.take("r", "n0")
 		s.finish("r", "n0")
-	}, "promise 4: node n0 was cordoned, but was not in", "promise 4: node n0 was rebooted, but was not in")
-	play(t, "cordoned before that was stored", func(s *script) { s.start("r"); s.mark("r", "n0", true) }, "promise 6: node n0 was cordoned while")
+	}, "once-per-node guarantee: node n0 was cordoned, but was not in", "once-per-node guarantee: node n0 was rebooted, but was not in")
+	play(t, "cordoned before that was stored", func(s *script) { s.start("r"); s.mark("r", "n0", true) }, "crash-safety guarantee: node n0 was cordoned while")
 	play(t, "drained but not empty", func(s *script) {
 		s.pod("a", "n0")
 		s.start("r", action(v1alpha1.ActionDrain))
@@ -171,7 +171,7 @@ func TestMarks(t *testing.T) {
 	}
 
 	play(t, "all left", func(s *script) { s.start("r"); s.take("r", "n0"); cancel(s) },
-		"promise 5: the annotation nodemolt.io/rollout was left on node n0", "promise 5: the cordon was left on node n0")
+		"cleanup guarantee: the annotation nodemolt.io/rollout was left on node n0", "cleanup guarantee: the cordon was left on node n0")
 	play(t, "left by a deleted rollout", func(s *script) {
 		s.start("r")
 		s.edit("n0", pending)
@@ -197,7 +197,7 @@ func TestMarks(t *testing.T) {
 		cancel(s)
 	})
 
-	const lifted = "promise 5: the cordon on node n0 was someone else's, and was removed"
+	const lifted = "cleanup guarantee: the cordon on node n0 was someone else's, and was removed"
 	cordoned := func(s *script) { s.adminCordon("n0", true); s.start("r"); s.take("r", "n0") }
 	play(t, "an admin's cordon is kept", func(s *script) { cordoned(s); s.mark("", "n0", true); cancel(s) })
 	play(t, "an admin's cordon is lifted", func(s *script) { cordoned(s); s.mark("", "n0", false); cancel(s) }, lifted)

@@ -81,7 +81,7 @@ func (r *replay) applyPod(object *corev1.Pod) {
 	}
 }
 
-// judgeDeparture holds promises 1, 10 and 11 against a pod that has just begun to leave.
+// judgeDeparture checks the eviction, workload-availability and no-data-loss guarantees for a pod that has just begun to leave.
 func (r *replay) judgeDeparture(p *pod, before *corev1.Pod, served bool) {
 	n := p.node
 	if n == nil || n.gone || n.removed || finished(before) {
@@ -150,22 +150,22 @@ func (r *replay) countEviction(p *pod) {
 	}
 }
 
-// blameDrainer records a breach of promise 1, unless the user asked for force or the platform is draining.
+// blameDrainer records a breach of the eviction guarantee, unless the user asked for force or the platform is draining.
 func (r *replay) blameDrainer(n *node, text string) {
 	switch o := r.responsible(n); {
 	case r.delegated(n):
 	case o == nil:
 		n.plainDrain = append(n.plainDrain, text)
 	case !o.Spec.Drain.Force:
-		r.violate(promiseEviction, n, "%s", text)
+		r.violate(guaranteeEviction, n, "%s", text)
 	}
 }
 
-// judgePlainDrain holds promise 1 against whoever cordoned a node that no rollout ever covered.
+// judgePlainDrain checks the eviction guarantee for whoever cordoned a node that no rollout ever covered.
 func (r *replay) judgePlainDrain(n *node) {
 	if r.findRollout(func(o *rollout) bool { return o.members[n] != nil }) == nil {
 		for _, text := range n.plainDrain {
-			r.violate(promiseEviction, n, "%s", text)
+			r.violate(guaranteeEviction, n, "%s", text)
 		}
 	}
 }

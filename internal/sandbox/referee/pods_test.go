@@ -48,7 +48,7 @@ func TestPodsLeaveByEviction(t *testing.T) {
 		t.Helper()
 		play(t, name, func(s *script) { s.pod("a", "n0"); s.start("r"); how(s) }, want...)
 	}
-	const deleted = "promise 1: pod shop/a was deleted from node n0"
+	const deleted = "eviction guarantee: pod shop/a was deleted from node n0"
 	leaves("deleted", func(s *script) { s.delete("a") }, deleted)
 	leaves("deleted with no grace", func(s *script) { s.emit(event{object: s.pods["a"], deleted: true}) }, deleted)
 	leaves("evicted", func(s *script) { s.evict("a") })
@@ -87,7 +87,7 @@ func TestBudgets(t *testing.T) {
 		wantViolations(t, s.report(Options{}, Scope{}))
 		s.evict(fmt.Sprint("web", c.allowed))
 		report := s.report(Options{}, Scope{})
-		wantViolations(t, report, fmt.Sprintf("promise 1: budget shop/web wants %d healthy pods, and had %d", 3-c.allowed, 2-c.allowed))
+		wantViolations(t, report, fmt.Sprintf("eviction guarantee: PodDisruptionBudget shop/web wants %d healthy pods, and had %d", 3-c.allowed, 2-c.allowed))
 		if report.BudgetsBroken != 1 || s.report(Options{}, Scope{Nodes: []string{"n3"}}).BudgetsBroken != 0 {
 			t.Errorf("%v: the broken budget is not counted in its scope alone", c)
 		}
@@ -98,7 +98,7 @@ func TestBudgets(t *testing.T) {
 		s.start("r")
 		s.editPod("web1", func(p *corev1.Pod) { p.Status.Conditions = nil })
 	}
-	play(t, "another pod is sick", func(s *script) { sick(s); s.evict("web0") }, "budget shop/web")
+	play(t, "another pod is sick", func(s *script) { sick(s); s.evict("web0") }, "PodDisruptionBudget shop/web")
 	play(t, "another pod fell sick that instant", func(s *script) { sick(s); s.tick = time.Millisecond; s.evict("web0") })
 	play(t, "the sick pod goes", func(s *script) { sick(s); s.evict("web1") })
 }
@@ -115,7 +115,7 @@ func TestForceBreaksBudgetsButNoPromise(t *testing.T) {
 }
 
 func TestNodesGoDownEmpty(t *testing.T) {
-	const occupied = "promise 3: node n0 was rebooted with pod shop/a on it"
+	const occupied = "drain-first guarantee: node n0 was rebooted with pod shop/a on it"
 	with := func(name string, place func(*script), want ...string) {
 		t.Helper()
 		play(t, name, func(s *script) { s.start("r"); s.take("r", "n0"); place(s); s.reboot("n0") }, want...)
@@ -143,7 +143,7 @@ func TestNodesGoDownEmpty(t *testing.T) {
 
 	play(t, "tolerant and never evicted", func(s *script) { s.pod("a", "n0", tolerant); s.adminCordon("n0", true); s.reboot("n0") }, occupied)
 	play(t, "removed", func(s *script) { s.web("min", "3"); s.remove("n0") },
-		"promise 3: node n0 was removed with pod shop/web0", "promise 1: budget shop/web")
+		"drain-first guarantee: node n0 was removed with pod shop/web0", "eviction guarantee: PodDisruptionBudget shop/web")
 }
 
 func TestWhatWasMissedIsNotPassed(t *testing.T) {

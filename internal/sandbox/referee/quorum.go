@@ -13,7 +13,7 @@ func controlPlane(n *corev1.Node) bool {
 	})
 }
 
-// judgeQuorum holds promise 12 against a node that a rollout has just cordoned or taken down.
+// judgeQuorum checks the control-plane guarantee for a node that a rollout has just cordoned or taken down.
 func (r *replay) judgeQuorum(o *rollout, n *node, act string) {
 	if !controlPlane(n.Node) {
 		return
@@ -33,13 +33,13 @@ func (r *replay) judgeQuorum(o *rollout, n *node, act string) {
 			unreplaced--
 		}
 		if r.storedHolder(other) != nil && (other.ownCordon || other.rebooting) {
-			r.violate(promiseQuorum, n, "control-plane node %s was %s while %s was in flight", n.Name, act, other.Name)
+			r.violate(guaranteeControlPlane, n, "control-plane node %s was %s while %s was in flight", n.Name, act, other.Name)
 		} else if trouble := r.trouble(other); trouble != "" && !o.Spec.Strategy.IgnoreControlPlaneHealth {
-			r.violate(promiseQuorum, n, "control-plane node %s was %s while %s %s", n.Name, act, other.Name, trouble)
+			r.violate(guaranteeControlPlane, n, "control-plane node %s was %s while %s %s", n.Name, act, other.Name, trouble)
 		}
 	}
 	if unreplaced > 0 && o.members[n] != nil && !o.Spec.Strategy.IgnoreControlPlaneHealth {
-		r.violate(promiseQuorum, n, "control-plane node %s was %s while one that was removed had no replacement", n.Name, act)
+		r.violate(guaranteeControlPlane, n, "control-plane node %s was %s while one that was removed had no replacement", n.Name, act)
 	}
 }
 

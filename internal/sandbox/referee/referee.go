@@ -1,4 +1,4 @@
-// Package referee watches a cluster and judges whether nodemolt kept its promises 1 to 7 and 10 to 14.
+// Package referee watches a cluster and judges whether nodemolt kept its guarantees.
 //
 // It shares no logic with the engine, so that one mistake cannot hide in both. It records every change,
 // and judges by replaying them in the order of their resource versions. That order holds across kinds

@@ -192,7 +192,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		s.write("kubectl", 0, `{"spec":{"unschedulable":null}}`)
 		s.wantReport(Report{Evictions: 1, PodsMoved: 1, NodesRestarted: 1, MostNodesDown: 1})
 		kubectl("drain", "--disable-eviction", s.node(1).Name)
-		wantViolations(s.T, s.report(), "promise 1: pod kubectl/web1 was deleted")
+		wantViolations(s.T, s.report(), "eviction guarantee: pod kubectl/web1 was deleted")
 	})
 	on("clean", func(s *stage) {
 		s.write("admin", 1, `{"metadata":{"labels":{"team":"a"}},"spec":{"taints":[{"key":"gpu","effect":"NoSchedule"}]}}`)
@@ -218,8 +218,8 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		must(s.T, s.Delete(s.Context(), s.pod("web0")))
 		s.evict("web1")
 		must(s.T, referee.BeforeRemoval(s.Context(), s.node(2).Name))
-		wantViolations(s.T, s.report(), "promise 1: pod pods/web0 was deleted", "promise 1: budget pods/web wants 2 healthy pods, and had 1",
-			"promise 3: node pods-2 was removed with pod pods/web2", "promise 1: budget pods/web wants 2 healthy pods, and had 0")
+		wantViolations(s.T, s.report(), "eviction guarantee: pod pods/web0 was deleted", "eviction guarantee: PodDisruptionBudget pods/web wants 2 healthy pods, and had 1",
+			"drain-first guarantee: node pods-2 was removed with pod pods/web2", "eviction guarantee: PodDisruptionBudget pods/web wants 2 healthy pods, and had 0")
 	})
 	on("nodes", func(s *stage) {
 		s.phase(v1alpha1.RolloutRunning)
@@ -230,8 +230,8 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		s.reboot(0, "third")
 		s.progress(1, v1alpha1.NodeDone)
 		s.write("nodemolt", 2, `{"spec":{"unschedulable":true}}`)
-		wantViolations(s.T, s.report(), "promise 2: cordoning node nodes-1", "promise 4: rollout nodes rebooted node nodes-0 more than once",
-			"promise 4: rollout nodes counted node nodes-1 as done", "promise 6: node nodes-2 was cordoned", "promise 2: cordoning node nodes-2")
+		wantViolations(s.T, s.report(), "maxUnavailable guarantee: cordoning node nodes-1", "once-per-node guarantee: rollout nodes rebooted node nodes-0 more than once",
+			"once-per-node guarantee: rollout nodes counted node nodes-1 as done", "crash-safety guarantee: node nodes-2 was cordoned", "maxUnavailable guarantee: cordoning node nodes-2")
 	})
 	on("marks", func(s *stage) {
 		s.write("admin", 1, `{"spec":{"taints":[{"key":"a","effect":"NoSchedule"},{"key":"b","effect":"NoSchedule"}]}}`)
@@ -260,7 +260,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		s.reboot(0, "second")
 		s.release(0)
 		s.phase(v1alpha1.RolloutCancelled)
-		wantViolations(s.T, s.report(), "promise 3: node late-0 was rebooted with pod late/web0", "the annotation nodemolt.io/rollout was left")
+		wantViolations(s.T, s.report(), "drain-first guarantee: node late-0 was rebooted with pod late/web0", "the annotation nodemolt.io/rollout was left")
 	})
 	on("window", func(s *stage) {
 		s.phase(v1alpha1.RolloutRunning)
@@ -269,7 +269,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		referee.SetWindows(s.name, Interval{Start: time.Now().Add(-time.Hour)})
 		wantViolations(s.T, s.report())
 		referee.SetWindows(s.name, Interval{End: time.Now().Add(-time.Hour)})
-		wantViolations(s.T, s.report(), "promise 7: node window-0 was cordoned", "promise 7: pod window/web0 was evicted")
+		wantViolations(s.T, s.report(), "maintenance-window guarantee: node window-0 was cordoned", "maintenance-window guarantee: pod window/web0 was evicted")
 	})
 	on("outage", func(s *stage) {
 		var away atomic.Bool
@@ -291,7 +291,7 @@ func TestAgainstAnAPIServer(t *testing.T) {
 			s.Errorf("want one thing unchecked, got %+v", report)
 		}
 		s.take(1)
-		wantViolations(s.T, s.report(), "promise 2: cordoning node outage-1")
+		wantViolations(s.T, s.report(), "maxUnavailable guarantee: cordoning node outage-1")
 	})
 
 	for _, scope := range []Scope{{Pool: "typo"}, {Nodes: []string{"clean-0", "typo"}}} {

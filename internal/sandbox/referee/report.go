@@ -31,16 +31,18 @@ type Report struct {
 	MostNodesDown int `json:"mostNodesDown"`
 }
 
-// Violation is one broken promise.
+// Violation is one broken guarantee.
 type Violation struct {
 	Promise int    `json:"promise"`
 	Node    string `json:"node"`
 	Text    string `json:"text"`
 }
 
-func (v Violation) String() string { return fmt.Sprintf("promise %d: %s", v.Promise, v.Text) }
+func (v Violation) String() string {
+	return fmt.Sprintf("%s guarantee: %s", guaranteeNames[v.Promise], v.Text)
+}
 
-// Err is nil if everything was checked and no promise was broken.
+// Err is nil if everything was checked and no guarantee was broken.
 func (r Report) Err() error {
 	var all []error
 	for _, v := range r.Violations {
@@ -52,19 +54,34 @@ func (r Report) Err() error {
 	return errors.Join(all...)
 }
 
-// The promises, by their numbers.
+// The guarantees. Their numbers appear in JSON reports.
 const (
-	promiseEviction = iota + 1
-	promiseCapacity
-	promiseEmpty
-	promiseOnce
-	promiseMarks
-	promiseIntent
-	promiseWindow
-	// Promises 8 and 9 are about what is read, which no watch shows.
-	promiseServing = iota + 3
-	promiseConsent
-	promiseQuorum
-	promiseHealth
-	promiseDoubt
+	guaranteeEviction = iota + 1
+	guaranteeMaxUnavailable
+	guaranteeDrainFirst
+	guaranteeOncePerNode
+	guaranteeCleanup
+	guaranteeCrashSafety
+	guaranteeWindow
+	// Two numbers are left out: those guarantees are about what is read, which no watch shows.
+	guaranteeAvailability = iota + 3
+	guaranteeNoDataLoss
+	guaranteeControlPlane
+	guaranteeNodeHealth
+	guaranteeFailSafe
 )
+
+var guaranteeNames = map[int]string{
+	guaranteeEviction:       "eviction",
+	guaranteeMaxUnavailable: "maxUnavailable",
+	guaranteeDrainFirst:     "drain-first",
+	guaranteeOncePerNode:    "once-per-node",
+	guaranteeCleanup:        "cleanup",
+	guaranteeCrashSafety:    "crash-safety",
+	guaranteeWindow:         "maintenance-window",
+	guaranteeAvailability:   "workload-availability",
+	guaranteeNoDataLoss:     "no-data-loss",
+	guaranteeControlPlane:   "control-plane",
+	guaranteeNodeHealth:     "node-health",
+	guaranteeFailSafe:       "fail-safe",
+}

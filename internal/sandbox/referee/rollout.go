@@ -46,7 +46,7 @@ type membership struct {
 // running is true from a rollout's start until it has ended.
 func (o *rollout) running() bool { return !o.ended && len(o.members) > 0 }
 
-// delegated is true when the platform drains, so that promises 1 to 4 are not nodemolt's.
+// delegated is true when the platform drains, so that nodemolt controls neither evictions nor maxUnavailable.
 func (o *rollout) delegated() bool {
 	return o.Spec.Action == v1alpha1.ActionUpgradeImage && !o.replacesPool() && !o.reimages()
 }

@@ -20,11 +20,11 @@ func (i Interval) allows(t time.Time) bool {
 	return !t.Before(i.Start.Truncate(time.Second)) && (i.End.IsZero() || t.Before(i.End.Add(reactionTime)))
 }
 
-// judgeWindow holds promise 7 against an act on a node.
+// judgeWindow checks the maintenance-window guarantee for an act on a node.
 func (r *replay) judgeWindow(n *node, at time.Time, act string) {
 	open, scheduled := r.open[n.pool]
 	if scheduled && !r.delegated(n) && !slices.ContainsFunc(open, func(i Interval) bool { return i.allows(at) }) {
-		r.violate(promiseWindow, n, "%s at %s, outside its window", act, at.UTC().Format(time.TimeOnly))
+		r.violate(guaranteeWindow, n, "%s at %s, outside its window", act, at.UTC().Format(time.TimeOnly))
 	}
 }
 

@@ -31,19 +31,19 @@ func TestPromise7(t *testing.T) {
 		s.take("r", "n0")
 		s.evict("web0")
 		s.finish("r", "n0")
-	}, "promise 7: node n0 was cordoned", "promise 7: pod shop/web0 was evicted from node n0", "promise 7: node n0 was rebooted")
+	}, "maintenance-window guarantee: node n0 was cordoned", "maintenance-window guarantee: pod shop/web0 was evicted from node n0", "maintenance-window guarantee: node n0 was rebooted")
 	play(t, "before the opening", func(s *script) {
 		s.emit(event{initial: true, object: windows{"p", []Interval{{Start: s.now.Add(time.Hour)}}}})
 		s.start("r")
 		s.take("r", "n0")
-	}, "promise 7: node n0 was cordoned")
+	}, "maintenance-window guarantee: node n0 was cordoned")
 	play(t, "force is no excuse", func(s *script) {
 		s.pod("lone", "n0")
 		s.start("r", func(spec *v1alpha1.NodeRolloutSpec) { spec.Drain.Force = true })
 		s.take("r", "n0")
 		s.closeWindow()
 		s.delete("lone")
-	}, "promise 7: pod shop/lone was deleted from node n0")
+	}, "maintenance-window guarantee: pod shop/lone was deleted from node n0")
 	play(t, "a reboot that was under way comes back", func(s *script) {
 		s.start("r")
 		s.take("r", "n0")
@@ -63,7 +63,7 @@ func TestPromise7(t *testing.T) {
 		s.remove("empty")
 		s.take("r", "busy")
 		s.evict("lone")
-	}, "promise 7: node busy was cordoned", "promise 7: pod shop/lone was evicted")
+	}, "maintenance-window guarantee: node busy was cordoned", "maintenance-window guarantee: pod shop/lone was evicted")
 	play(t, "a new node and another pool are free", func(s *script) {
 		s.closeWindow()
 		s.join("new", "p", true)
@@ -87,7 +87,7 @@ func TestWhatAGapHidesIsUncheckedAndNoViolation(t *testing.T) {
 	s.log = append(s.log, event{initial: true, object: lost})
 
 	report := s.report(Options{}, Scope{})
-	wantViolations(t, report, "promise 6: node n1 was cordoned")
+	wantViolations(t, report, "crash-safety guarantee: node n1 was cordoned")
 	if len(report.Unchecked) != 1 || !strings.Contains(report.Unchecked[0], "node n0 was cordoned") {
 		t.Errorf("unchecked = %q", report.Unchecked)
 	}

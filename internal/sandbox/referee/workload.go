@@ -78,7 +78,7 @@ func (r *replay) resume(p *pod) {
 	}
 }
 
-// judgeLoss holds promise 10 against a pod that served until a rollout took it down just now.
+// judgeLoss checks the workload-availability guarantee for a pod that served until a rollout took it down just now.
 func (r *replay) judgeLoss(o *rollout, p *pod, act string, forced bool) {
 	g, n := p.group, p.node
 	// A drain that has not yet seen a sick pod recover takes it for no loss.
@@ -92,7 +92,7 @@ func (r *replay) judgeLoss(o *rollout, p *pod, act string, forced bool) {
 	}
 	limit, _ := r.implicitBudget(g)
 	if len(g.losses) > limit && len(r.budgetsOf(p.Pod)) == 0 && !o.Spec.Drain.IgnoreImplicitBudgets && !forced {
-		r.violate(promiseServing, n, "%s has no budget and may lose %d at once, but had lost %d when pod %s %s node %s",
+		r.violate(guaranteeAvailability, n, "%s has no PodDisruptionBudget and may lose %d at once, but had lost %d when pod %s %s node %s",
 			g.name, limit, len(g.losses), p.Name, act, n.Name)
 	}
 }
@@ -127,7 +127,7 @@ func (r *replay) implicitBudget(g *replicaGroup) (limit int, optedOut bool) {
 	return 1, false
 }
 
-// settleLosses holds promise 10 against a rollout that has ended. To later ones, what it left down was sick already.
+// settleLosses checks the workload-availability guarantee for a rollout that has ended. To later ones, what it left down was sick already.
 func (r *replay) settleLosses(o *rollout) {
 	ours := func(l loss) bool { return l.rollout == o }
 	for _, uid := range slices.Sorted(maps.Keys(r.groups)) {
@@ -160,6 +160,6 @@ func (r *replay) judgeReplacements(o *rollout, g *replicaGroup, lost []loss) {
 		return serving > 0 && len(r.budgetsOf(p.Pod)) > 0
 	})
 	if coming < len(lost) {
-		r.violate(promiseServing, last.node, "rollout %s succeeded, but %s has no Ready pod in place of %s from node %s", o.Name, g.name, last.Name, last.node.Name)
+		r.violate(guaranteeAvailability, last.node, "rollout %s succeeded, but %s has no Ready pod in place of %s from node %s", o.Name, g.name, last.Name, last.node.Name)
 	}
 }

@@ -77,7 +77,7 @@ func TestImplicitBudgets(t *testing.T) {
 }
 
 func TestOnlyTheRolloutsHarmCounts(t *testing.T) {
-	const tooMany = "promise 10: Deployment shop/web has no budget and may lose 1 at once, but had lost 2"
+	const tooMany = "workload-availability guarantee: Deployment shop/web has no PodDisruptionBudget and may lose 1 at once, but had lost 2"
 	before := func(name string, steps func(*script), want ...string) {
 		t.Helper()
 		play(t, name, func(s *script) { s.unguarded(4, "25%"); s.start("r"); steps(s); s.evict("web1") }, want...)
@@ -136,11 +136,11 @@ func TestPodsThatLandAgainGoDownWithinTheirBudget(t *testing.T) {
 		landed(s)
 		s.editPod("web1", unready)
 		s.finish("r", "n0")
-	}, "promise 1: budget shop/web wants 2 healthy pods, and had 1")
+	}, "eviction guarantee: PodDisruptionBudget shop/web wants 2 healthy pods, and had 1")
 }
 
 func TestSuccessNeedsTheReplacements(t *testing.T) {
-	const missing = "promise 10: rollout r succeeded, but Deployment shop/web has no Ready pod in place of web0"
+	const missing = "workload-availability guarantee: rollout r succeeded, but Deployment shop/web has no Ready pod in place of web0"
 	ends := func(name string, phase v1alpha1.RolloutPhase, change func(*spec), steps func(*script), want ...string) {
 		t.Helper()
 		play(t, name, func(s *script) {
@@ -171,7 +171,7 @@ func TestSuccessNeedsTheReplacements(t *testing.T) {
 }
 
 func TestALocalServiceKeepsBackends(t *testing.T) {
-	const last = "promise 10: node n0 was taken out of load balancers with the last backends that Service shop/web could reach"
+	const last = "workload-availability guarantee: node n0 was taken out of load balancers with the last backends that Service shop/web could reach"
 	backend := func(p *corev1.Pod) { p.Labels["app"] = "web" }
 	exclude := func(s *script, name string) {
 		s.edit(name, func(n *corev1.Node) {

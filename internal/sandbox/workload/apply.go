@@ -127,7 +127,7 @@ func (w *Workload) settled(ctx context.Context, c client.Client) error {
 		return err
 	}
 	if budget.Status.ObservedGeneration < budget.Generation || budget.Status.CurrentHealthy != healthy {
-		return fmt.Errorf("the budget counts %d of %d healthy pods", budget.Status.CurrentHealthy, healthy)
+		return fmt.Errorf("the PodDisruptionBudget counts %d of %d healthy pods", budget.Status.CurrentHealthy, healthy)
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func parse(args []string, stderr io.Writer) (s settings, err error) {
 	scenarios := flags.String("scenario", "web,mixed,stateful", "the scenarios to run, with commas")
 	sides := flags.String("side", "baseline,nodemolt", "the sides to run, with commas")
 	timeScale := flags.Float64("time-scale", 1, "multiply the start, stop and reboot times, for a quick trial")
-	sizeScale := flags.Float64("size-scale", 1, "multiply the numbers of nodes, slots and workloads, for a quick trial")
+	sizeScale := flags.Float64("size-scale", 1, "multiply the numbers of nodes and workloads, and maxUnavailable, for a quick trial")
 	flags.BoolVar(&s.parallel, "parallel", false, "run a scenario's two sides at the same time")
 	flags.StringVar(&s.saveDir, "save", "", "a `folder` in which to save each cluster before its restart, as SCENARIO.json")
 	flags.DurationVar(&s.timeout, "timeout", 30*time.Minute, "give up on a set-up or a restart that takes longer")

@@ -44,7 +44,7 @@ func memoryRows(ctx context.Context, nodes int) ([]row, error) {
 		{"Checks in memory, " + size(nodes), checks.String(), "≤ 3 s, ≤ 1 GiB", checks.took <= 3*time.Second && checks.mib <= 1024},
 		{"Against a tenth of that size", fmt.Sprintf("%.1f × the time (%d ms)", growth, tenth.took.Milliseconds()), "≤ 13 ×", growth <= 13},
 		{"`plan` at the full size", whole.String(), "≤ 10 s", whole.took <= 10*time.Second},
-		{"One planning step, with every slot to fill", fmt.Sprintf("%d ms", step.took.Milliseconds()), "≤ 100 ms", step.took <= 100*time.Millisecond},
+		{"One planning step, with all of maxUnavailable free", fmt.Sprintf("%d ms", step.took.Milliseconds()), "≤ 100 ms", step.took <= 100*time.Millisecond},
 	}, nil
 }
 

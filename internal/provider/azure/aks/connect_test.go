@@ -54,7 +54,7 @@ func TestCAFiles(t *testing.T) {
 	o.CAFile = path
 	wantClass(t, errOf(Connect(t.Context(), o, nil)), provider.Invalid, "cannot read the CA file")
 	providertest.Save(t, path, []byte("text"))
-	wantClass(t, errOf(Connect(t.Context(), o, nil)), provider.Invalid, "holds no certificate")
+	wantClass(t, errOf(Connect(t.Context(), o, nil)), provider.Invalid, "contains no certificate")
 	crlf := strings.ReplaceAll(string(w.CertificatePEM()), "\n", "\r\n")
 	for _, text := range []string{"\ufeff" + crlf, providertest.OK(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf))(t)} {
 		providertest.Save(t, path, []byte(text))

@@ -15,7 +15,7 @@ func (p *Provider) upgradeFromSnapshot(c *arm.Call, pool storedPool, upgrade arm
 		return "", err
 	}
 	if !image.SameBuild(snapshot.Image, upgrade.Image) {
-		return "", arm.Refusal(provider.ImageMoved, "", "the snapshot %s now holds %s, not %s", snapshot.ID, snapshot.Image, upgrade.Image)
+		return "", arm.Refusal(provider.ImageMoved, "", "the snapshot %s now contains %s, not %s", snapshot.ID, snapshot.Image, upgrade.Image)
 	}
 	got, err := c.Send(arm.Request{
 		Method: http.MethodPost, Path: pool.path + "/upgradeNodeImageVersion", Version: APIVersion,

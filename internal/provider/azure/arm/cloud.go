@@ -104,7 +104,7 @@ func (o Options) httpClient() (*http.Client, error) {
 			certificates = slices.Concat(text, []byte("\n"), o.CA)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(certificates) {
-			return nil, Refusal(provider.Invalid, fix, "the CA file %s holds no certificate in its first %d MiB", o.CAFile, maxPEMBytes>>20)
+			return nil, Refusal(provider.Invalid, fix, "the CA file %s contains no certificate in its first %d MiB", o.CAFile, maxPEMBytes>>20)
 		}
 		roots, err := x509.SystemCertPool()
 		if err != nil {

@@ -26,7 +26,7 @@ func block(object v1alpha1.ObjectRef, message, fix string) preflight.Finding {
 
 func (v *view) spotPools() (findings []preflight.Finding) {
 	for _, pool := range v.pools {
-		message := fmt.Sprintf("pool %s is a spot pool: AKS upgrades its %s with no surge and no drain, whatever the disruption budgets say", pool.Name, phrase.Count(pool.Size, "node"))
+		message := fmt.Sprintf("pool %s is a spot pool: AKS upgrades its %s with no surge and no drain, whatever the PodDisruptionBudgets say", pool.Name, phrase.Count(pool.Size, "node"))
 		switch {
 		case pool.Spot && v.upgrades():
 			findings = append(findings, block(pool.ref(), message, blueGreenFix+" If its pods can take that, waive this finding."))
@@ -93,8 +93,8 @@ func (v *view) zeroBudgets() (findings []preflight.Finding) {
 		if err == nil && unavailable == 0 || b.Expected > 0 && pdb.Width(b) == 0 {
 			findings = append(findings, advice(v1alpha1.SeverityWarn,
 				v1alpha1.ObjectRef{APIVersion: "policy/v1", Kind: string(cluster.Budgets), Namespace: key.Namespace, Name: key.Name},
-				fmt.Sprintf("budget %s allows 0 disruptions of its %s, and AKS may refuse the upgrade for that, whichever pool they are in", key, phrase.Count(b.Expected, "pod")),
-				blueGreenFix+" Or let the budget allow 1 disruption."))
+				fmt.Sprintf("PodDisruptionBudget %s allows 0 disruptions of its %s, and AKS may refuse the upgrade for that, whichever pool they are in", key, phrase.Count(b.Expected, "pod")),
+				blueGreenFix+" Or let the PodDisruptionBudget allow 1 disruption."))
 		}
 	}
 	return findings
