@@ -11,7 +11,7 @@ const (
 	// PoolLabel, on a node, names its pool in place of the platform's label. It keeps a pool's name
 	// when blue/green replaces the pool.
 	PoolLabel = "nodemolt.io/pool"
-	// DeleteOldPoolAnnotation ends the final soak of the blue/green rollout whose UID it holds.
+	// DeleteOldPoolAnnotation ends the final soak of the blue/green rollout whose UID it contains.
 	DeleteOldPoolAnnotation = "nodemolt.io/delete-old-pool"
 
 	// DefaultBlueGreenStep stands in for maxSurge.

@@ -46,7 +46,7 @@ func (s Strategy) Canaries() int {
 	return int(*s.Canary)
 }
 
-// MovesAhead reports whether pods may be evicted before their node has a slot.
+// MovesAhead reports whether pods may be evicted before their node's turn.
 func (s Strategy) MovesAhead() bool { return s.MoveAhead == nil || *s.MoveAhead }
 
 // scaled rounds up. A missing or malformed value gives 0, which disrupts nothing.

@@ -41,7 +41,7 @@ type NodeImageSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	ID string `json:"id"`
-	// BuildTime is the day in the ID, if it holds one. It gives the image's age.
+	// BuildTime is the day in the ID, if it contains one. It gives the image's age.
 	// +optional
 	BuildTime *metav1.Time `json:"buildTime,omitempty"`
 }
@@ -60,7 +60,7 @@ type NodeImageStatus struct {
 	// LatestFor names the pools for which the cloud offers this as the latest image.
 	// +optional
 	LatestFor []string `json:"latestFor,omitempty"`
-	// Snapshots hold the image, whoever took them.
+	// Snapshots are those of the image, whoever took them.
 	// +optional
 	Snapshots []ImageSnapshot `json:"snapshots,omitempty"`
 	// Inventory is what an agent found on a node that runs the image. AKS's images have release notes instead.

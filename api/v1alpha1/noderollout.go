@@ -44,7 +44,7 @@ type Action string
 
 // The actions.
 const (
-	// ActionRestart drains each node, reboots it and gives it back.
+	// ActionRestart drains each node, reboots it and uncordons it.
 	ActionRestart Action = "Restart"
 	// ActionDrain empties the nodes and leaves them cordoned.
 	ActionDrain Action = "Drain"
@@ -103,7 +103,7 @@ type NodeRolloutSpec struct {
 	// +optional
 	Image string `json:"image,omitempty"`
 
-	// SnapshotID is the resource ID of a snapshot that holds Image, such as one exported from another cluster.
+	// SnapshotID is the resource ID of a snapshot that contains Image, such as one exported from another cluster.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
@@ -118,7 +118,7 @@ type NodeRolloutSpec struct {
 	// +optional
 	Destination *metav1.LabelSelector `json:"destination,omitempty"`
 
-	// AllowDataLoss lets Replace and UpgradeImage wipe a node that holds node-bound volumes or hostPath data.
+	// AllowDataLoss lets Replace and UpgradeImage wipe a node that has node-bound volumes or hostPath data.
 	// +optional
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
 
@@ -236,7 +236,7 @@ type Strategy struct {
 	// +optional
 	BlueGreen *BlueGreen `json:"blueGreen,omitempty"`
 
-	// IgnorePlacement lets a node start, alone, although its pods seem to have nowhere to go. Budgets still hold.
+	// IgnorePlacement lets a node start, alone, although its pods seem to have nowhere to go. PodDisruptionBudgets still apply.
 	// +optional
 	IgnorePlacement bool `json:"ignorePlacement,omitempty"`
 
@@ -245,7 +245,7 @@ type Strategy struct {
 	// +optional
 	IgnoreControlPlaneHealth bool `json:"ignoreControlPlaneHealth,omitempty"`
 
-	// MoveAhead lets a slow pod with a tight budget be evicted, within that budget, before its node has a slot,
+	// MoveAhead lets a slow pod be evicted before its node's turn, if its PodDisruptionBudget is tight and allows it,
 	// where that shortens the rollout. The default is true.
 	// +optional
 	MoveAhead *bool `json:"moveAhead,omitempty"`
@@ -253,7 +253,7 @@ type Strategy struct {
 
 // DrainSettings says how nodes are emptied.
 type DrainSettings struct {
-	// Timeout is how long a drain may make no progress. Its node is then given back and tried once more at
+	// Timeout is how long a drain may make no progress. Its node is then uncordoned and tried once more at
 	// the end. The default is 30m, and 0 means no limit.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
@@ -270,15 +270,15 @@ type DrainSettings struct {
 	// WaitForPods chooses pods, in any namespace, that must finish where they are.
 	// +optional
 	WaitForPods *metav1.LabelSelector `json:"waitForPods,omitempty"`
-	// AlsoWaitForPods holds the selectors of further policies that a rollout inherits from. It is never stored.
+	// AlsoWaitForPods contains the selectors of further policies that a rollout inherits from. It is never stored.
 	AlsoWaitForPods []metav1.LabelSelector `json:"-"`
 
-	// WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero budget
+	// WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero-disruption PodDisruptionBudget
 	// protects. The default is true.
 	// +optional
 	WaitForJobs *bool `json:"waitForJobs,omitempty"`
 
-	// WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then given back
+	// WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then uncordoned
 	// and tried once more at the end. By default there is no limit.
 	// +optional
 	WaitTimeout Duration `json:"waitTimeout,omitempty"`

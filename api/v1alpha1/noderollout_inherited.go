@@ -8,7 +8,7 @@ type Inherited struct {
 	// Policies names them.
 	// +listType=atomic
 	Policies []string `json:"policies"`
-	// Settings holds the values as JSON, by the path of their field. A URL's path is replaced by a digest.
+	// Settings contains the values as JSON, by the path of their field. A URL's path is replaced by a digest.
 	// +optional
 	Settings map[string]string `json:"settings,omitempty"`
 	// Overridden lists the policies' settings that the rollout sets itself, or names in ignorePolicy.

@@ -10,7 +10,7 @@ const (
 	// RolloutPending has touched no node yet.
 	RolloutPending RolloutPhase = "Pending"
 	RolloutRunning RolloutPhase = "Running"
-	// RolloutFinishing has an outcome, and is undoing its marks.
+	// RolloutFinishing has an outcome, and is removing its cordons, taints and labels.
 	RolloutFinishing RolloutPhase = "Finishing"
 	RolloutSucceeded RolloutPhase = "Succeeded"
 	RolloutFailed    RolloutPhase = "Failed"
@@ -26,7 +26,7 @@ func (p RolloutPhase) Final() bool {
 const (
 	// ConditionReady is true once the rollout has succeeded.
 	ConditionReady = "Ready"
-	// ConditionFinished is true once the rollout has ended, in any way, and has undone its marks.
+	// ConditionFinished is true once the rollout has ended, in any way, and has removed its cordons, taints and labels.
 	ConditionFinished = "Finished"
 	// ConditionReconciling is true while the rollout can go on by itself.
 	ConditionReconciling = "Reconciling"
@@ -80,7 +80,7 @@ const (
 	ReasonDaemonSet       Reason = "DaemonSet"
 )
 
-// Why a node was given back, or a rollout ended.
+// Why a node was uncordoned, or a rollout ended.
 const (
 	ReasonUncordoned    Reason = "Uncordoned"
 	ReasonRebootFailed  Reason = "RebootFailed"
@@ -141,7 +141,7 @@ type NodeRolloutStatus struct {
 	// +optional
 	Inherited *Inherited `json:"inherited,omitempty"`
 
-	// Pause is set while a window, an approval, a health gate or the cluster's switch holds the rollout.
+	// Pause is set while a window, an approval, a health check or the cluster-wide pause stops the rollout.
 	// +optional
 	Pause *Pause `json:"pause,omitempty"`
 

@@ -233,7 +233,7 @@ type MachineRestart struct {
 	// Sent counts the calls that may have taken effect.
 	// +optional
 	Sent int32 `json:"sent,omitempty"`
-	// Accepted is set once the cloud has taken the call, and Token follows it to its end.
+	// Accepted is set once the cloud has accepted the call, and Token follows it to its end.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
 	// +optional
@@ -292,9 +292,9 @@ type RebootState string
 const (
 	// RebootAccepted is stored before the agent acts. From then on the request cannot be withdrawn.
 	RebootAccepted RebootState = "Accepted"
-	// RebootInhibited means that a lock on the host holds the reboot. No order is out, so the request can be withdrawn.
+	// RebootInhibited means that a lock on the host blocks the reboot. No order is out, so the request can be withdrawn.
 	RebootInhibited RebootState = "Inhibited"
-	// RebootIssued means that the host has taken the order.
+	// RebootIssued means that the host has accepted the order.
 	RebootIssued RebootState = "Issued"
 	// RebootDone means that the boot ID has changed.
 	RebootDone RebootState = "Done"

@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // PatchSettings say where security updates come from, and which packages are left alone.
 type PatchSettings struct {
-	// Proxy is the URL of an HTTP proxy for the package manager. It cannot hold a password.
+	// Proxy is the URL of an HTTP proxy for the package manager. It cannot contain a password.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._~/+-]*)?$')",message="must be an http or https URL with no user, password or query, such as http://proxy.example.com:3128"
 	// +optional
@@ -46,7 +46,7 @@ func (s PatchSpec) Reboots() bool { return s.Reboot == nil || *s.Reboot }
 // MaxPackages bounds a PackageSet.
 const MaxPackages = 2000
 
-// PackageSet is a patch level: for each installed package that has security updates, the version to have.
+// PackageSet lists, for each installed package that has security updates, the version to have.
 type PackageSet struct {
 	// OS is the ID and the VERSION_ID of os-release, such as ubuntu-24.04.
 	// +kubebuilder:validation:MaxLength=64
@@ -73,7 +73,7 @@ type PackageVersion struct {
 // PatchStatus is the set that a rollout installs, and what came of it.
 type PatchStatus struct {
 	PackageSet `json:",inline"`
-	// Level is a short digest of the set. Equal sets have equal levels.
+	// Level is a short digest that identifies the package set. Equal sets have equal digests.
 	Level string `json:"level"`
 	// ResolvedBy names the node that worked the set out, and Pool its pool.
 	ResolvedBy string `json:"resolvedBy"`
@@ -162,7 +162,7 @@ type PatchReport struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Differences []PackageVersion `json:"differences,omitempty"`
-	// Level is that of the last set that the node installed on its present disk.
+	// Level is the digest of the last package set that the node installed on its present disk.
 	// +kubebuilder:validation:MaxLength=32
 	// +optional
 	Level string `json:"level,omitempty"`
@@ -185,7 +185,7 @@ const (
 	ReasonRebootPending     Reason = "RebootPending"
 )
 
-// UpdaterSetting overrides the operating system's own updater. Without one, the node's own setting holds.
+// UpdaterSetting overrides the operating system's own updater. Without one, the node's own setting applies.
 //
 // +kubebuilder:validation:Enum=Enabled;Disabled
 type UpdaterSetting string

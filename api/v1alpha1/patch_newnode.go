@@ -48,7 +48,7 @@ type NewNodeProgress struct {
 	// KubeletBootID is what the kubelet reported before the reboot.
 	// +optional
 	KubeletBootID string `json:"kubeletBootID,omitempty"`
-	// Reason and Message say why the node is held, or was released unpatched.
+	// Reason and Message say why the node keeps its startup taint, or was released unpatched.
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
 	// +optional

@@ -32,7 +32,7 @@ type PoolStatus struct {
 	// +optional
 	KeepsSize bool `json:"keepsSize,omitempty"`
 
-	// Original holds the settings to put back, and Applied those that the rollout has set in their place.
+	// Original contains the settings to restore, and Applied those that the rollout has set in their place.
 	// +optional
 	Original PoolSettings `json:"original,omitzero"`
 	// +optional
@@ -55,7 +55,7 @@ type PoolStatus struct {
 	// ModelUpdated is set once that model has Image.
 	// +optional
 	ModelUpdated bool `json:"modelUpdated,omitempty"`
-	// UpgradeStarted is set once the cloud has taken the upgrade, and UpgradeEnded once it has run to its end.
+	// UpgradeStarted is set once the cloud has accepted the upgrade, and UpgradeEnded once it has run to its end.
 	// +optional
 	UpgradeStarted bool `json:"upgradeStarted,omitempty"`
 	// +optional
@@ -79,7 +79,7 @@ type PoolStatus struct {
 	// Released is set when the rollout has done with the pool.
 	// +optional
 	Released bool `json:"released,omitempty"`
-	// Unrestored says what the rollout could not put back, and how to.
+	// Unrestored says what the rollout could not restore, and how to.
 	// +optional
 	Unrestored string `json:"unrestored,omitempty"`
 }
@@ -145,7 +145,7 @@ type CloudOperation struct {
 	// +optional
 	Machines []string `json:"machines,omitempty"`
 
-	// Accepted is set once the cloud has taken the write.
+	// Accepted is set once the cloud has accepted the write.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
 	// Token follows an accepted write. Without one, the pool's own state is followed.
@@ -173,7 +173,7 @@ func (r *CloudRetry) Delays(kind OperationKind, now time.Time) bool {
 // Release records that the rollout has done with the pool.
 func (p *PoolStatus) Release() { p.Released, p.Operation, p.Retry = true, nil, nil }
 
-// Leave adds to what the rollout could not put back.
+// Leave adds to what the rollout could not restore.
 func (p *PoolStatus) Leave(unrestored string) {
 	if !strings.Contains(p.Unrestored, unrestored) {
 		p.Unrestored = strings.TrimPrefix(p.Unrestored+"; "+unrestored, "; ")

@@ -192,7 +192,7 @@ type ImagePolicy struct {
 	// +optional
 	Pin string `json:"pin,omitempty"`
 
-	// SnapshotID is the resource ID of a snapshot that holds Pin, such as one exported from another cluster.
+	// SnapshotID is the resource ID of a snapshot that contains Pin, such as one exported from another cluster.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	// +optional

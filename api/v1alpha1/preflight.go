@@ -54,7 +54,7 @@ type Finding struct {
 	// Nodes are the target nodes that the finding affects. None means the rollout as a whole.
 	// +optional
 	Nodes []string `json:"nodes,omitempty"`
-	// Advisory is set on a finding that holds no rollout, whatever its severity.
+	// Advisory is set on a finding that blocks no rollout, whatever its severity.
 	// +optional
 	Advisory bool `json:"advisory,omitempty"`
 }
@@ -84,7 +84,7 @@ const (
 	BlockedProceed BlockedPolicy = "Proceed"
 )
 
-// PreflightSettings tunes the checks. No setting here bypasses a disruption budget.
+// PreflightSettings tunes the checks. No setting here bypasses a PodDisruptionBudget.
 type PreflightSettings struct {
 	// Skip runs no checks.
 	// +optional
@@ -122,7 +122,7 @@ type Waiver struct {
 	Expires metav1.Time `json:"expires"`
 }
 
-// PreflightReport holds the latest findings for a rollout, and has its name; or for a policy, with policy- before its name.
+// PreflightReport contains the latest findings for a rollout, and has its name; or for a policy, with policy- before its name.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=nodemolt

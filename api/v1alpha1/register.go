@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the kinds of the nodemolt.io API group. All are cluster-scoped.
+// Package v1alpha1 defines the kinds of the nodemolt.io API group. All are cluster-scoped.
 //
 // +kubebuilder:object:generate=true
 // +groupName=nodemolt.io

@@ -21,7 +21,7 @@ type Schedule struct {
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
 	Blackouts []Blackout `json:"blackouts,omitempty"`
-	// AlsoBlackouts holds those that a rollout inherits, each in its policy's time zone. It is never stored.
+	// AlsoBlackouts contains those that a rollout inherits, each in its policy's time zone. It is never stored.
 	AlsoBlackouts []Schedule `json:"-"`
 
 	// NodeTime is how long one node is expected to take. None starts with less left of the window. The
@@ -126,7 +126,7 @@ type Timing struct {
 
 // The annotations of an approval.
 const (
-	// ApproveAnnotation approves the rollout whose UID it holds, so that a copy in Git approves no later one.
+	// ApproveAnnotation approves the rollout whose UID it contains, so that a copy in Git approves no later one.
 	ApproveAnnotation = "nodemolt.io/approve"
 	// ApprovedSettingsAnnotation holds, as JSON, the settings that were approved.
 	ApprovedSettingsAnnotation = "nodemolt.io/approved-settings"

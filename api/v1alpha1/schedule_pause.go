@@ -12,7 +12,7 @@ import (
 // PausedLabel, with any value but "false" on the namespace nodemolt-system, pauses every rollout of the cluster.
 const PausedLabel = "nodemolt.io/paused"
 
-// PausedAnnotation, on the CRD named RolloutsCRD, holds the UID of the namespace that was given PausedLabel.
+// PausedAnnotation, on the CRD named RolloutsCRD, contains the UID of the namespace that was given PausedLabel.
 // The cluster stays paused once that namespace is gone.
 const (
 	PausedAnnotation = "nodemolt.io/paused-namespace"
@@ -50,7 +50,7 @@ type HealthGates struct {
 
 // PrometheusGate chooses alerts.
 type PrometheusGate struct {
-	// URL is the server's, such as http://prometheus.monitoring:9090. It may hold no password.
+	// URL is the server's, such as http://prometheus.monitoring:9090. It may contain no password.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^https?://[^@/?#\s]+(/[^?#\s]*)?$`
 	URL string `json:"url"`
@@ -65,7 +65,7 @@ type PrometheusGate struct {
 	// IncludePending counts pending alerts as well as those that fire.
 	// +optional
 	IncludePending bool `json:"includePending,omitempty"`
-	// Also holds the gates of further policies that a rollout inherits from. It is never stored.
+	// Also contains the Prometheus checks of further policies that a rollout inherits from. It is never stored.
 	Also []PrometheusGate `json:"-"`
 }
 
@@ -76,7 +76,7 @@ type Pause struct {
 	// NextWindow is the next opening in which work can go on.
 	// +optional
 	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
-	// CancelsDrains is set if nodes that are draining are given back. Otherwise they finish.
+	// CancelsDrains is set if nodes that are draining are uncordoned. Otherwise they finish.
 	// +optional
 	CancelsDrains bool `json:"givesBack,omitempty"`
 	// ReleasesPools is set from when the rollout begins to return its surge until it has claimed its pools again.
@@ -87,12 +87,12 @@ type Pause struct {
 // Paused reports whether the rollout may start no node, for any reason.
 func (r *NodeRollout) Paused() bool { return r.Spec.Suspend || r.Status.Pause != nil }
 
-// CancelsDrains reports whether the rollout is paused so that it gives back the nodes that are draining.
+// CancelsDrains reports whether the rollout is paused so that it uncordons the nodes that are draining.
 func (r *NodeRollout) CancelsDrains() bool {
 	return r.Spec.Suspend || r.Status.Pause != nil && r.Status.Pause.CancelsDrains
 }
 
-// CheckURL does not quote the URL, which may hold a password.
+// CheckURL does not quote the URL, which may contain a password.
 func (g *PrometheusGate) CheckURL() error {
 	server, err := url.Parse(g.URL)
 	if err != nil || server.Host == "" || server.User != nil || server.RawQuery != "" || server.Scheme != "http" && server.Scheme != "https" {

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 	os.Exit(shared.Run(m))
 }
 
-// A user types commands, in an environment that holds nothing of the real one's clusters.
+// A user types commands, in an environment that contains nothing of the real one's clusters.
 type user struct {
 	t       *testing.T
 	program string

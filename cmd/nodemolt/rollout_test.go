@@ -179,8 +179,8 @@ func TestHeldByPreflight(t *testing.T) {
 		t.Fatalf("want no reboot, and --timeout to keep --wait going\n%s", patient.transcript())
 	}
 
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
-	env.Edit(budget, func() { budget.Spec.MaxUnavailable = new(intstr.FromInt32(1)) })
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
+	env.Edit(pdb, func() { pdb.Spec.MaxUnavailable = new(intstr.FromInt32(1)) })
 	patient.exits(0).prints("Succeeded: 2/2 done")
 }
 

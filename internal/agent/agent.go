@@ -35,7 +35,7 @@ const (
 // Rebooter orders the host to reboot.
 type Rebooter interface {
 	// Reboot returns nil if the host took the order, ErrNoAnswer or the context's error if that is not
-	// known, ErrInhibited while a lock holds it, and any other error if it refused. Run does not return before it does.
+	// known, ErrInhibited while a lock blocks it, and any other error if it refused. Run does not return before it does.
 	Reboot(context.Context) error
 }
 

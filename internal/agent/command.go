@@ -15,7 +15,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// outputWait bounds the wait for a failed command's output, which a child of it may hold open.
+// outputWait bounds the wait for a failed command's output, which a child of it may keep open.
 const outputWait = time.Second
 
 // NewCommandRebooter returns a Rebooter that runs a command. The line is split as a shell splits words,

@@ -24,7 +24,7 @@ const (
 	underWay
 	taken
 	refused
-	// inhibited is for an order that a lock held back. It does not count as an attempt.
+	// inhibited is for an order that a lock blocked. It does not count as an attempt.
 	inhibited
 )
 
@@ -128,7 +128,7 @@ func (s situation) followAccepted() decision {
 		fate == refused && waited < s.retryDelay && !last && s.request != nil:
 		return s.become(v1alpha1.RebootAccepted, s.latest.message)
 	case s.request == nil:
-		// The node may have been given back, so it must not go down now.
+		// The node may have been uncordoned, so it must not go down now.
 		return s.become(v1alpha1.RebootFailed, "the request was withdrawn before the host took it")
 	case s.request.Expired(s.now):
 		return s.become(v1alpha1.RebootFailed, "the request expired before the host took it")

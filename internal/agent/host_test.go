@@ -86,7 +86,7 @@ func TestParseBootTime(t *testing.T) {
 	}
 }
 
-// Whatever a host holds, the API server must take the status made from it.
+// Whatever a host contains, the API server must take the status made from it.
 func FuzzHostText(f *testing.F) {
 	f.Add("btime 68719476735", uint8(200))
 	f.Add("a\x1b[2J \xffé\n", uint8(8))

@@ -70,7 +70,7 @@ func (s workSituation) reportPackages(reportedBootID string) {
 		report.RebootCause = ""
 	}
 	if patchset.Reimaged(s.status.Packages, &report) && s.status.Patch != nil {
-		// The level went with the old disk, and the node's own updater must not stay off on its account.
+		// The installed package set went with the old disk, and the node's own updater must not stay off on its account.
 		patch := *s.status.Patch
 		patch.Level, s.status.Patch = "", &patch
 	}

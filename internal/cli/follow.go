@@ -62,13 +62,13 @@ func (a *app) follow(ctx context.Context, c *connection, rollout *v1alpha1.NodeR
 	redraw := time.NewTicker(redrawInterval)
 	defer redraw.Stop()
 
-	latest, heldSince := sighting{rollout: rollout, report: c.reportOf(ctx, rollout)}, time.Now()
+	latest, blockedSince := sighting{rollout: rollout, report: c.reportOf(ctx, rollout)}, time.Now()
 	for {
 		model, now := view.NewRollout(latest.rollout, latest.report), time.Now()
 		if !model.Held || latest.notice != "" {
-			heldSince = now
+			blockedSince = now
 		}
-		over, err := a.judge(f, model, latest, now.Sub(heldSince))
+		over, err := a.judge(f, model, latest, now.Sub(blockedSince))
 		if !over {
 			if err := f.live.Show(model, latest.notice, now); err != nil {
 				return latest.rollout, err
@@ -89,7 +89,7 @@ func (a *app) follow(ctx context.Context, c *connection, rollout *v1alpha1.NodeR
 }
 
 // judge says whether to stop following, and with what error.
-func (a *app) judge(f following, m view.Rollout, latest sighting, heldFor time.Duration) (over bool, err error) {
+func (a *app) judge(f following, m view.Rollout, latest sighting, blockedFor time.Duration) (over bool, err error) {
 	ended := m.Phase.Final() || latest.deleted
 	switch {
 	case m.Phase == v1alpha1.RolloutSucceeded || ended && f.goal == untilEnd:
@@ -106,7 +106,7 @@ func (a *app) judge(f following, m view.Rollout, latest sighting, heldFor time.D
 		return false, nil
 	case m.Stalled:
 		return true, failedf("rollout %s is stalled: %s\n%s", m.Name, m.Message, a.staysPut(m))
-	case m.Held && f.timeout == 0 && heldFor >= patience:
+	case m.Held && f.timeout == 0 && blockedFor >= patience:
 		return true, failedf("rollout %s is blocked by pre-flight and has touched no node: %s\n%s", m.Name, m.Message, a.staysPut(m))
 	}
 	return false, nil

@@ -25,7 +25,7 @@ import (
 type localFlags struct {
 	on    bool
 	azure azure.Flags
-	// azureSet holds the flags that mean nothing without --local.
+	// azureSet contains the flags that mean nothing without --local.
 	azureSet pflag.FlagSet
 }
 

@@ -45,12 +45,12 @@ type overrideFinder struct {
 // overrides returns everything in the cluster that would stop a restart. It is pure.
 func overrides(facts preflight.Facts, checks []v1alpha1.PreflightCheck) []need {
 	f := &overrideFinder{Facts: facts}
-	f.gates()
+	f.pauses()
 	f.agents()
-	f.budgets()
+	f.pdbs()
 	f.deadKubelets()
 	f.room()
-	f.slots()
+	f.maxUnavailable()
 	if !f.Spec.Preflight.Skip {
 		f.findings()
 		f.userChecks(checks)
@@ -74,8 +74,8 @@ func (f *overrideFinder) hasAgent(n *cluster.Node) bool {
 	return f.Cluster.States[n.Name].Reporting(f.Now)
 }
 
-// gates finds what pauses every rollout, such as the lock of a kured that has died with its node.
-func (f *overrideFinder) gates() {
+// pauses finds what pauses every rollout, such as the lock of a kured that has died with its node.
+func (f *overrideFinder) pauses() {
 	spec := f.Spec
 	if schedule := spec.Schedule; schedule != nil {
 		// The user's own windows are meant to be waited for.
@@ -109,8 +109,8 @@ func (f *overrideFinder) moving(n *cluster.Node) []*cluster.Pod {
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *cluster.Pod) bool { return !f.Rules.Role(p).Moves() })
 }
 
-// budgets does not count on pods turning Ready, since it is the restart that is to cure them.
-func (f *overrideFinder) budgets() {
+// PDBs does not count on pods turning Ready, since it is the restart that is to cure them.
+func (f *overrideFinder) pdbs() {
 	judge, hooks, obstacles := pdb.NewJudge(f.Cluster), f.deadWebhooks(), map[string]bool{}
 	for _, n := range f.Targets {
 		for _, p := range f.moving(n) {
@@ -185,8 +185,8 @@ func (f *overrideFinder) room() {
 	}
 }
 
-// slots looks for pools in which nodes that the restart will not bring back hold every slot.
-func (f *overrideFinder) slots() {
+// maxUnavailable looks for pools in which nodes that the restart will not bring back use up the limit.
+func (f *overrideFinder) maxUnavailable() {
 	type count struct{ size, stayDown, toTake int }
 	pools, isTarget := map[string]count{}, map[string]bool{}
 	for _, n := range f.Targets {

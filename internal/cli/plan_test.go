@@ -17,7 +17,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster/clustertest"
 )
 
-// planDump saves four nodes that each hold a replica of one budget, but for the last.
+// planDump saves four nodes that each run a replica of one PDB, but for the last.
 func planDump(t *testing.T, maxUnavailable string, more ...runtime.Object) string {
 	app := clustertest.App{Name: "db", Count: 1, Replicas: 3, MilliCPU: 100, MaxUnavailable: maxUnavailable, Start: 45 * time.Second, Stateful: true, OnePerNode: true}
 	items := slices.AppendSeq(more, clustertest.Cluster{Nodes: 4, Apps: []clustertest.App{app}}.Objects())

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	removedBudget = "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata:\n  name: cart\n  namespace: shop\n"
-	plainConfig   = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: fine}\n"
+	removedPDB  = "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata:\n  name: cart\n  namespace: shop\n"
+	plainConfig = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: fine}\n"
 )
 
 // preflightOffline names a kubeconfig that does not exist, so a run that wants a cluster fails.
@@ -43,7 +43,7 @@ func findingsAndSources(t *testing.T, stdout string) string {
 }
 
 func TestPreflightReadsManifestsAsPeopleHaveThem(t *testing.T) {
-	two := plainConfig + "---\n" + removedBudget
+	two := plainConfig + "---\n" + removedPDB
 	powerShell := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(strings.ReplaceAll(two, "\n", "\r\n"))) {
 		powerShell = append(powerShell, byte(unit), byte(unit>>8))
@@ -55,7 +55,7 @@ func TestPreflightReadsManifestsAsPeopleHaveThem(t *testing.T) {
 		"clean":                  {plainConfig, "", 0},
 		"removed":                {two, "Block stdin:5", 1},
 		"CRLF":                   {strings.ReplaceAll(two, "\n", "\r\n"), "Block stdin:5", 1},
-		"BOM":                    {"\ufeff" + removedBudget, "Block stdin:1", 1},
+		"BOM":                    {"\ufeff" + removedPDB, "Block stdin:1", 1},
 		"UTF-16":                 {string(powerShell), "Block stdin:5", 1},
 		"other letter case":      {"apiVersion: Batch/v1beta1\nkind: cronjob\n", "Block stdin:1", 1},
 		"deprecated":             {"apiVersion: v1\nkind: Endpoints\nmetadata: {name: a}\n", "Warn stdin:1", 0},
@@ -66,7 +66,7 @@ func TestPreflightReadsManifestsAsPeopleHaveThem(t *testing.T) {
 		"a List":                 {"apiVersion: v1\nkind: List\nitems:\n- {apiVersion: batch/v1beta1, kind: CronJob}\n", "Block stdin:4", 1},
 		"a typed list in JSON":   {`{"apiVersion":"batch/v1beta1","kind":"CronJobList","items":[{"metadata":{"name":"a"}}]}`, "Block stdin:1", 1},
 		"a template":             {"{{- if .Values.on }}\n" + plainConfig + "{{- end }}\n", "Unknown stdin:1", 2},
-		"one broken among many":  {"a: b: c\n---\n" + removedBudget, "Block stdin:3, Unknown stdin:1", 1},
+		"one broken among many":  {"a: b: c\n---\n" + removedPDB, "Block stdin:3, Unknown stdin:1", 1},
 		"nothing at all":         {"", "Unknown stdin", 2},
 		"exported from a server": {"apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {name: a, uid: u, resourceVersion: '7'}\n", "Info stdin:1", 0},
 	} {
@@ -81,7 +81,7 @@ func TestPreflightOfAChartFolderSaysToRenderIt(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"NOTES.txt": "{{ .Release.Name }}", "_helpers.tpl": "{{ define }}", "values.yaml": "on: true\n",
-		"web.yaml": "{{ include \"web\" . }}\n", "old.YML": removedBudget,
+		"web.yaml": "{{ include \"web\" . }}\n", "old.YML": removedPDB,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -96,7 +96,7 @@ func TestPreflightOfAChartFolderSaysToRenderIt(t *testing.T) {
 }
 
 func TestPreflightJSONHasTheDocumentedFields(t *testing.T) {
-	stdout, _, _ := preflightOffline(t, removedBudget, "-f", "-", "-o", "json")
+	stdout, _, _ := preflightOffline(t, removedPDB, "-f", "-", "-o", "json")
 	var report map[string]any
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
 		t.Fatal(err)
@@ -140,7 +140,7 @@ func TestPreflightFlags(t *testing.T) {
 		{"--from - --pool workers", 2, "the dump has no Node"},
 		{"--kubeconfig " + empty + " --server " + gone.URL, 2, "cannot reach"},
 	} {
-		stdout, stderr, status := preflightOffline(t, removedBudget, strings.Fields(c.args)...)
+		stdout, stderr, status := preflightOffline(t, removedPDB, strings.Fields(c.args)...)
 		if status != c.status || !strings.Contains(stdout+stderr, c.want) || strings.HasPrefix(stderr, "error:") && stdout != "" {
 			t.Errorf("%s: status %d, want %d with %q:\n%s%s", c.args, status, c.status, c.want, stdout, stderr)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
-// rollback is an upgrade whose image is looked up, and which holds the pool's policies.
+// rollback is an upgrade whose image is looked up, and which stops the pool's policies from changing the image.
 type rollback struct {
 	*app
 	pool        *imagePool

@@ -1,4 +1,4 @@
-// Package cli holds the commands of nodemolt, one to a file.
+// Package cli implements the commands of nodemolt, one to a file.
 package cli
 
 import (

@@ -17,7 +17,7 @@ const (
 	maxWaiverReason = 256
 )
 
-// parseWaiver reads the value of --waive. The reason comes last, so it may hold commas.
+// parseWaiver reads the value of --waive. The reason comes last, so it may contain commas.
 func parseWaiver(text string, now time.Time) (v1alpha1.Waiver, error) {
 	var w v1alpha1.Waiver
 	for text != "" {

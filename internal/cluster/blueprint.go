@@ -121,7 +121,7 @@ func isProfileAnnotation(key string) bool {
 	return strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
 }
 
-// admittedSpec copies by allow-list what a blueprint holds, and the claims.
+// admittedSpec copies by allow-list what a blueprint contains, and the claims.
 func admittedSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	t := corev1.PodSpec{Containers: mapped(spec.Containers, admittedContainer), InitContainers: mapped(spec.InitContainers, admittedContainer)}
 	keepAdmittedFields(&t, spec)
@@ -134,7 +134,7 @@ func admittedSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	return t
 }
 
-// keepAdmittedFields copies what a blueprint holds, but for the containers and volumes.
+// keepAdmittedFields copies what a blueprint contains, but for the containers and volumes.
 func keepAdmittedFields(t, spec *corev1.PodSpec) {
 	t.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	t.PriorityClassName, t.RuntimeClassName = spec.PriorityClassName, spec.RuntimeClassName

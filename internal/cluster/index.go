@@ -23,8 +23,8 @@ type label struct{ namespace, key, value string }
 type labelIndex struct {
 	groups        map[string]map[string]*Group
 	groupsByLabel map[label][]*Group
-	// budgetsByLabel files each budget under one label that its pods must have, or under its bare namespace.
-	budgetsByLabel map[label][]*Budget
+	// pdbsByLabel files each PDB under one label that its pods must have, or under its bare namespace.
+	pdbsByLabel map[label][]*Budget
 }
 
 func newLabelIndex() labelIndex {
@@ -97,7 +97,7 @@ func (x *labelIndex) group(namespace string, set labels.Set) *Group {
 	}
 	x.groups[namespace][id] = g
 	join := func(l label) {
-		for _, b := range x.budgetsByLabel[l] {
+		for _, b := range x.pdbsByLabel[l] {
 			if b.Selector.Matches(set) {
 				link(g, b)
 			}

@@ -95,14 +95,14 @@ func checkIndexes(s *cluster.Snapshot, selector labels.Selector) error {
 	selects := func(b *cluster.Budget, p *cluster.Pod) bool {
 		return b.Namespace == p.Namespace && b.Selector.Matches(p.Labels())
 	}
-	budgets := slices.SortedFunc(maps.Values(s.Budgets), func(a, b *cluster.Budget) int { return a.Compare(b.Key) })
-	for _, b := range budgets {
+	pdbs := slices.SortedFunc(maps.Values(s.Budgets), func(a, b *cluster.Budget) int { return a.Compare(b.Key) })
+	for _, b := range pdbs {
 		if !slices.Equal(slices.SortedFunc(b.Pods(), byKey), podsWhere(s, func(p *cluster.Pod) bool { return selects(b, p) })) {
 			return fmt.Errorf("wrong pods for budget %s, which selects %q", b.Key, b.Selector)
 		}
 	}
 	for _, p := range s.Pods {
-		if !slices.Equal(p.Budgets(), slices.DeleteFunc(slices.Clone(budgets), func(b *cluster.Budget) bool { return !selects(b, p) })) {
+		if !slices.Equal(p.Budgets(), slices.DeleteFunc(slices.Clone(pdbs), func(b *cluster.Budget) bool { return !selects(b, p) })) {
 			return fmt.Errorf("wrong budgets for pod %s", p.Key)
 		}
 	}

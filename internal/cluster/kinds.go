@@ -12,7 +12,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// Kind is a kind that a snapshot holds, spelled as in Kubernetes.
+// Kind is a kind that a snapshot contains, spelled as in Kubernetes.
 type Kind string
 
 // The kinds.

@@ -30,7 +30,7 @@ type Node struct {
 	// Pool is empty for a node with no pool label.
 	Pool   string
 	Labels labels.Set
-	// Annotations holds those that [KeepsNodeAnnotation] accepts.
+	// Annotations contains those that [KeepsNodeAnnotation] accepts.
 	Annotations map[string]string
 	Taints      []corev1.Taint
 	Cordoned    bool
@@ -91,7 +91,7 @@ func (n *Node) Starting() bool {
 // Windows reports whether the node runs Windows.
 func (n *Node) Windows() bool { return n.Labels[corev1.LabelOSStable] == "windows" }
 
-// KeepsNodeAnnotation reports whether a snapshot holds the annotation.
+// KeepsNodeAnnotation reports whether a snapshot contains the annotation.
 func KeepsNodeAnnotation(key string) bool {
 	return strings.HasPrefix(key, "nodemolt.io/") || key == ScaleDownDisabled || key == KarpenterDoNotDisrupt
 }

@@ -27,7 +27,7 @@ func OwnKinds() []Resource {
 	}
 }
 
-// Own holds the objects of those kinds.
+// Own contains the objects of those kinds.
 type Own struct {
 	Policies ByName[v1alpha1.PoolPolicy]
 	Checks   ByName[v1alpha1.PreflightCheck]
@@ -35,7 +35,7 @@ type Own struct {
 	Reports  ByName[v1alpha1.PreflightReport]
 }
 
-// ByName holds the objects of one kind.
+// ByName contains the objects of one kind.
 type ByName[T any] map[string]*T
 
 // List returns shallow copies, in order of name.

@@ -48,7 +48,7 @@ func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase
 // Terminating reports whether the pod has been deleted and is not yet gone.
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 
-// Healthy reports whether the pod counts towards its budget.
+// Healthy reports whether the pod counts towards its PDB.
 func (p *Pod) Healthy() bool { return p.Ready && !p.Terminating() }
 
 // DoNotDisruptEnd returns when Karpenter's annotation stops protecting the pod, if that is known.
@@ -65,7 +65,7 @@ func (p *Pod) Load() *Load { return p.load }
 // Labels returns the pod's labels.
 func (p *Pod) Labels() labels.Set { return p.Group.Labels }
 
-// Budgets returns the budgets that select the pod, by name.
+// Budgets returns the PDBs that select the pod, by name.
 func (p *Pod) Budgets() []*Budget { return p.Group.Budgets }
 
 // StartDuration is how long the pod took from being scheduled to its latest turning Ready.

@@ -24,7 +24,7 @@ const (
 	Scalers         Kind = "HorizontalPodAutoscaler"
 )
 
-// RelatedKinds is the part of [Kinds] that [Related] holds.
+// RelatedKinds is the part of [Kinds] that [Related] contains.
 func RelatedKinds() []Resource {
 	core, storage := corev1.SchemeGroupVersion, storagev1.SchemeGroupVersion
 	return []Resource{
@@ -41,9 +41,9 @@ func RelatedKinds() []Resource {
 
 // Related is the part of a snapshot that bears on the replacement of a pod.
 type Related struct {
-	// Exists holds the service accounts and the priority, runtime and storage classes.
+	// Exists contains the service accounts and the priority, runtime and storage classes.
 	Exists map[Owner]bool
-	// Templates holds those of the ReplicaSets that have replicas, and of the StatefulSets.
+	// Templates contains those of the ReplicaSets that have replicas, and of the StatefulSets.
 	Templates   map[Owner]Template
 	Quotas      map[Key]*corev1.ResourceQuota
 	LimitRanges map[Key][]corev1.LimitRangeItem
@@ -55,7 +55,7 @@ type Related struct {
 	AttachLimits map[string]map[string]int64
 	Scalers      map[Key]Scaler
 
-	// Omitted holds the related kinds that a dump lacks. Unlike a gap, that makes no check Unknown.
+	// Omitted contains the related kinds that a dump lacks. Unlike a gap, that makes no check Unknown.
 	Omitted map[Kind]bool
 	// NoBlueprints is set for a capture that did not save what admission reads of a pod.
 	NoBlueprints bool

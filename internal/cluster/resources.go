@@ -13,7 +13,7 @@ const maxAmount = 1 << 53
 // Resources is an amount of each thing that the scheduler counts.
 type Resources struct {
 	MilliCPU, Memory, Storage, Pods int64
-	// Extended holds every other resource, huge pages too. One that a node lists as zero has an entry.
+	// Extended contains every other resource, huge pages too. One that a node lists as zero has an entry.
 	Extended map[corev1.ResourceName]int64
 }
 

@@ -17,7 +17,7 @@ type Service struct {
 	Local bool
 }
 
-// serviceFrom returns what a snapshot holds of a Service.
+// serviceFrom returns what a snapshot contains of a Service.
 func serviceFrom(o *corev1.Service) Service {
 	return Service{o.Spec.Selector, o.Spec.Type == corev1.ServiceTypeLoadBalancer, o.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal}
 }

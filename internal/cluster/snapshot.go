@@ -1,4 +1,4 @@
-// Package cluster holds a compact, indexed picture of a cluster: the input of every decision.
+// Package cluster keeps a compact, indexed picture of a cluster: the input of every decision.
 //
 // A Snapshot is filled once from lists or files, or kept current from watches. It is not safe for
 // concurrent writes, and readers must not change what it hands out.
@@ -72,7 +72,7 @@ type Snapshot struct {
 	PauseKept bool
 	Related
 	Own
-	// Gaps holds the kinds that are missing or incomplete. What rests on them is unknown.
+	// Gaps contains the kinds that are missing or incomplete. What rests on them is unknown.
 	Gaps map[Kind]Gap
 
 	poolLabel string
@@ -109,7 +109,7 @@ func (s *Snapshot) Set(object runtime.Object) {
 	case *corev1.Pod:
 		s.PutPod(s.podOf(o), o.Labels)
 	case *policyv1.PodDisruptionBudget:
-		s.PutBudget(budgetOf(o))
+		s.PutBudget(pdbOf(o))
 	case *appsv1.Deployment:
 		s.setWorkload(Deployments, &o.ObjectMeta, o.Spec.Replicas, rollingUnavailable(&o.Spec.Strategy))
 	case *appsv1.ReplicaSet:
@@ -150,7 +150,7 @@ func (s *Snapshot) Remove(kind Kind, key Key) {
 	case Pods:
 		s.removePod(key)
 	case Budgets:
-		s.removeBudget(key)
+		s.removePDB(key)
 	case Deployments, ReplicaSets, StatefulSets, DaemonSets:
 		if delete(s.Workloads, Owner{string(kind), key}); kind == DaemonSets {
 			delete(s.KuredLocks, key)

@@ -15,10 +15,10 @@ import (
 )
 
 // Trim returns what [Snapshot.Set] reads of an object, with its UID and resource version. It copies
-// by allow-list, so a field that may hold a secret is gone unless it is named here.
+// by allow-list, so a field that may contain a secret is gone unless it is named here.
 //
 // The object is not changed, and shares parts with the result. nodemolt's own kinds, which a
-// snapshot holds whole, and kinds that it does not hold come back as they are.
+// snapshot contains whole, and kinds that it does not contain come back as they are.
 func Trim(object runtime.Object) runtime.Object {
 	switch o := object.(type) {
 	case *corev1.Node:
@@ -193,7 +193,7 @@ func requestsOnly(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
 	return &corev1.ResourceRequirements{Requests: r.Requests}
 }
 
-// trimClientConfig drops the URL and the path, either of which may hold a token.
+// trimClientConfig drops the URL and the path, either of which may contain a token.
 func trimClientConfig(c admissionv1.WebhookClientConfig) admissionv1.WebhookClientConfig {
 	if c.Service == nil {
 		return admissionv1.WebhookClientConfig{}

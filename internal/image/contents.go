@@ -17,7 +17,7 @@ type Contents struct {
 	MayBeCut bool `json:"-"`
 }
 
-// Item is one piece of software. An image may hold several versions of it, or name none.
+// Item is one piece of software. An image may contain several versions of it, or name none.
 type Item struct {
 	Name     string   `json:"name"`
 	Versions []string `json:"versions"`
@@ -72,7 +72,7 @@ const (
 	Changed ChangeKind = "Changed"
 )
 
-// Change is one item that differs. From and To leave out the versions that both images hold.
+// Change is one item that differs. From and To leave out the versions that both images contain.
 type Change struct {
 	Name   string     `json:"name"`
 	Change ChangeKind `json:"change"`
@@ -90,7 +90,7 @@ func Compare(from, to Contents) Diff {
 	}
 }
 
-// Empty reports whether the two images hold the same software.
+// Empty reports whether the two images contain the same software.
 func (d Diff) Empty() bool {
 	return d.OS == nil && d.Kernel == nil && len(d.Components)+len(d.ContainerImages)+len(d.Packages) == 0
 }

@@ -33,7 +33,7 @@ type ID struct {
 }
 
 var (
-	// A flavour may hold hyphens. It matches as little as it can, so that of two
+	// A flavour may contain hyphens. It matches as little as it can, so that of two
 	// trailing dates the first is the version and the second the patch.
 	hyphenated = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)-([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*?)-` + versionAndPatch)
 	colons     = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*):([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*):` + versionAndPatch)

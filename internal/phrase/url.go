@@ -12,7 +12,7 @@ var (
 	redacted  = regexp.MustCompile(`^/redacted-[0-9a-f]{6}$`)
 )
 
-// RedactURL keeps a URL's scheme and host, since the rest may hold a token. A digest tells one path from another.
+// RedactURL keeps a URL's scheme and host, since the rest may contain a token. A digest tells one path from another.
 func RedactURL(url string) string {
 	scheme, host, found := strings.Cut(url, "://")
 	if !found {

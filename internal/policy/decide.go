@@ -170,12 +170,12 @@ func (d *decider) needs(p *pool) []work {
 		if w == nil {
 			return false
 		}
-		hold := cmp.Or(d.halt, d.apiHold(), d.backoff(p, w))
+		blocker := cmp.Or(d.halt, d.removedAPIBlocker(), d.backoff(p, w))
 		if managed {
-			hold = cmp.Or(d.channelConflict(), hold)
+			blocker = cmp.Or(d.channelConflict(), blocker)
 		}
-		if hold != (cause{}) {
-			p.behind = cmp.Or(p.behind, cause{Reason: hold.Reason, Message: w.why + "; " + hold.Message})
+		if blocker != (cause{}) {
+			p.behind = cmp.Or(p.behind, cause{Reason: blocker.Reason, Message: w.why + "; " + blocker.Message})
 			return false
 		}
 		works = append(works, *w)
@@ -189,7 +189,7 @@ func (d *decider) needs(p *pool) []work {
 	return works
 }
 
-func (d *decider) apiHold() cause {
+func (d *decider) removedAPIBlocker() cause {
 	if d.RemovedAPI == "" || !d.spec.Preflight.HoldForRemovedAPIs || d.manual() {
 		return cause{}
 	}

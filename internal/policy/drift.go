@@ -17,8 +17,8 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
-// held reports whether rollback keeps the policy from changing the pool's image.
-func (d *decider) held(p *pool) bool {
+// rolledBack reports whether rollback keeps the policy from changing the pool's image.
+func (d *decider) rolledBack(p *pool) bool {
 	if d.Policy.Held(p.name) {
 		p.behind = cause{Reason: v1alpha1.ReasonRolledBack, Message: fmt.Sprintf(
 			"the pool was rolled back, so its image is left alone: change spec.image, or run kubectl annotate poolpolicy %s %s%s-", d.Policy.Name, v1alpha1.HoldPrefix, p.name)}

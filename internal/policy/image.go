@@ -59,7 +59,7 @@ func (d *decider) achievedImage(p *pool) string {
 // imageWork returns the upgrade that the pool needs, or nil. imminent is set if it will need one within a day.
 func (d *decider) imageWork(p *pool) (w *work, imminent bool) {
 	target, why := d.spec.Image.Pin, "the pin"
-	if target == "" && !d.spec.Follows(v1alpha1.ChannelNodeImage) || target != "" && len(d.offImage(p, target)) == 0 || d.held(p) || !d.canUpgrade(p) {
+	if target == "" && !d.spec.Follows(v1alpha1.ChannelNodeImage) || target != "" && len(d.offImage(p, target)) == 0 || d.rolledBack(p) || !d.canUpgrade(p) {
 		return nil, false
 	}
 	if target == "" {

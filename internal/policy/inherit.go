@@ -20,7 +20,7 @@ import (
 
 // Inheritance is what a rollout takes from its nodes' policies. The zero value takes nothing.
 type Inheritance struct {
-	// Summary is nil if no node has a policy. It holds no secret.
+	// Summary is nil if no node has a policy. It contains no secret.
 	Summary *v1alpha1.Inherited
 	// Conflict says why the rollout cannot tell what to obey, and so must not work.
 	Conflict string
@@ -138,7 +138,7 @@ func usable(path, value string) error {
 	return errors.Join(err, spec.Health.Prometheus.Validate())
 }
 
-// ignores reports whether a name is that of the setting, or of a group that holds it.
+// ignores reports whether a name is that of the setting, or of a group that contains it.
 func ignores(names []string, path string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return path == name || strings.HasPrefix(path, name+".") })
 }

@@ -112,9 +112,9 @@ func (s *Survey) warn(cluster provider.Cluster, next apilifecycle.Release, setti
 
 // ChannelStep is what to do about AKS's cluster channel.
 type ChannelStep struct {
-	// Record is what the status should hold.
+	// Record is what the status should contain.
 	Record *v1alpha1.StoppedChannel
-	// From and To ask for a change. They are set only once the status holds what is needed to undo it.
+	// From and To ask for a change. They are set only once the status contains what is needed to undo it.
 	From, To string
 }
 

@@ -24,9 +24,9 @@ func TestAnotherRolloutsEvictionsAreNoBlocker(t *testing.T) {
 	} {
 		w := newWorld(t, "pool: POOL")
 		w.Cloud = nil
-		budget := clustertest.Budget("web", 2, "1")
-		budget.Status.CurrentHealthy, budget.Status.DisruptionsAllowed = 1, 0
-		w.Cluster.Set(budget)
+		pdb := clustertest.Budget("web", 2, "1")
+		pdb.Status.CurrentHealthy, pdb.Status.DisruptionsAllowed = 1, 0
+		w.Cluster.Set(pdb)
 		w.Cluster.Set(clustertest.Pod("web", "old", "a"))
 		w.Cluster.Set(clustertest.Pod("web", "new", "b", func(p *corev1.Pod) {
 			p.CreationTimestamp, p.Status.Conditions = metav1.NewTime(w.Now), nil

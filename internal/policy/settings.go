@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
-// settings holds the fields that a spec sets, as JSON, by a path such as drain.timeout. Inheritance and
+// settings contains the fields that a spec sets, as JSON, by a path such as drain.timeout. Inheritance and
 // approvals work on this form, so that they cover a new field without being told of it.
 type settings map[string]string
 
@@ -85,7 +85,7 @@ func (s settings) applyTo(spec *v1alpha1.NodeRolloutSpec) {
 		default:
 			names := strings.Split(path, ".")
 			if name, ok := strings.CutPrefix(path, checks+"."); ok {
-				// A check's name may hold dots.
+				// A check's name may contain dots.
 				names = append(strings.Split(checks, "."), name)
 			}
 			for _, name := range slices.Backward(names) {
@@ -108,7 +108,7 @@ func (s settings) dropPastBlackouts(now time.Time) {
 
 var quotedURL = regexp.MustCompile(`"https?://(?:[^"\\]|\\.)*"`)
 
-// public returns the settings without the paths of URLs, which may hold tokens. A digest shows when one changes.
+// public returns the settings without the paths of URLs, which may contain tokens. A digest shows when one changes.
 func (s settings) public() settings {
 	shown := settings{}
 	for path, value := range s {

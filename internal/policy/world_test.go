@@ -22,7 +22,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/window"
 )
 
-// world is a pool of two nodes on a fake clock. A rollout ends as soon as the engine's own gate lets it start.
+// world is a pool of two nodes on a fake clock. A rollout ends as soon as no pause stops it.
 type world struct {
 	Input
 	t    *testing.T

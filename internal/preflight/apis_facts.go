@@ -13,7 +13,7 @@ type APIFacts struct {
 	Target apilifecycle.Release `json:"-"`
 	// Server is the API server's version as it reports it, or empty.
 	Server string `json:"server,omitempty"`
-	// Uses holds only versions that are deprecated in some release.
+	// Uses contains only versions that are deprecated in some release.
 	Uses []APIUse `json:"uses,omitempty"`
 	Gaps []APIGap `json:"gaps,omitempty"`
 	// Exported counts the objects in manifests that came out of an API server.
@@ -61,7 +61,7 @@ type APIGap struct {
 	// OnlyIfRemoved means that the gap matters only when the target removes Object's API version.
 	OnlyIfRemoved bool `json:"onlyIfRemoved,omitempty"`
 	// HarmlessBefore is set for an optional source that was never granted. No earlier release removes an API that
-	// the cluster serves, so no upgrade to one can break what the source holds.
+	// the cluster serves, so no upgrade to one can break what the source contains.
 	HarmlessBefore apilifecycle.Release `json:"-"`
 }
 

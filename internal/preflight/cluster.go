@@ -8,10 +8,10 @@ import (
 // clusterChecks lists as Needs only what a check always needs. It asks for the rest when it meets a reason to.
 func clusterChecks() []Check {
 	pods := []cluster.Kind{cluster.Nodes, cluster.Pods}
-	budgets := []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets}
+	pdbs := []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets}
 	nodes := []cluster.Kind{cluster.Nodes}
 	return []Check{
-		{Name: "disruption-budget", Needs: budgets, Run: disruptionBudgets},
+		{Name: "disruption-budget", Needs: pdbs, Run: blockingPDBs},
 		{Name: "room", Needs: pods, Run: room},
 		{Name: "replacement", Needs: pods, Run: replacements},
 		{Name: node.LocalDataCheck, Needs: pods, Run: localData},
@@ -30,8 +30,8 @@ func clusterChecks() []Check {
 		{Name: "running-job", Needs: pods, Advisory: true, Run: runningJobs},
 		{Name: "terminating-pod", Needs: pods, Advisory: true, Run: terminatingPods},
 
-		{Name: "no-budget", Needs: budgets, Advisory: true, Run: noBudgets},
-		{Name: "unused-budget", Needs: []cluster.Kind{cluster.Pods, cluster.Budgets}, Advisory: true, Run: unusedBudgets},
+		{Name: "no-budget", Needs: pdbs, Advisory: true, Run: missingPDBs},
+		{Name: "unused-budget", Needs: []cluster.Kind{cluster.Pods, cluster.Budgets}, Advisory: true, Run: unusedPDBs},
 		{Name: "readiness-probe", Needs: pods, Advisory: true, Run: readinessProbes},
 		{Name: "spread", Needs: pods, Advisory: true, Run: noSpread},
 		{Name: "grace-period", Needs: pods, Advisory: true, Run: gracePeriods},

@@ -143,8 +143,8 @@ func mounting(source corev1.VolumeSource) func(*corev1.Pod) {
 	}
 }
 
-// budgetOver has no status, as in a cluster with no controller manager. limit is "min 2" or "max 25%".
-func budgetOver(app, limit string) *policyv1.PodDisruptionBudget {
+// pdbOver has no status, as in a cluster with no controller manager. limit is "min 2" or "max 25%".
+func pdbOver(app, limit string) *policyv1.PodDisruptionBudget {
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: inShop(app), Spec: policyv1.PodDisruptionBudgetSpec{Selector: clustertest.Selector(app)}}
 	if kind, value, _ := strings.Cut(limit, " "); kind == "min" {
 		b.Spec.MinAvailable = new(intstr.Parse(value))
@@ -158,7 +158,7 @@ func TestHealthyClusterPasses(t *testing.T) {
 	healthy := deployed("web", "abc").and(clustertest.Budget("web", 3, "1"),
 		clustertest.Pod("logs", "a", "a", clustertest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})),
 		clustertest.Pod("done", "0", "a", clustertest.OwnedBy("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
-	).and(deployed("elsewhere", "z").and(budgetOver("elsewhere", "min 1"))...)
+	).and(deployed("elsewhere", "z").and(pdbOver("elsewhere", "min 1"))...)
 	for _, a := range []v1alpha1.Action{"", v1alpha1.ActionDrain, v1alpha1.ActionReplace} {
 		if report := Run(clusterCase{scene: healthy, facts: given(withAction(a), func(f *Facts) { f.Rollout = "ours" })}.build(t)); report.Verdict != v1alpha1.VerdictPass || len(report.Findings) > 0 {
 			t.Errorf("%q: got %+v", a, report)
@@ -174,7 +174,7 @@ func TestPlainDumpLeavesOnlyWebhooksUnknown(t *testing.T) {
 			absent = append(absent, r.Kind)
 		}
 	}
-	report := Run(clusterCase{scene: deployed("web", "abc").and(budgetOver("web", "max 1")), facts: given(unread(absent...), func(f *Facts) { f.Source = "dump.json" })}.build(t))
+	report := Run(clusterCase{scene: deployed("web", "abc").and(pdbOver("web", "max 1")), facts: given(unread(absent...), func(f *Facts) { f.Source = "dump.json" })}.build(t))
 	if report.Verdict != v1alpha1.VerdictUnknown || slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Check != "admission-webhook" }) {
 		t.Errorf("got %+v", report)
 	}
@@ -182,7 +182,7 @@ func TestPlainDumpLeavesOnlyWebhooksUnknown(t *testing.T) {
 
 // Losing a kind may turn a finding into Unknown. It may neither invent a Block nor hide one behind an all-clear.
 func TestMissingKindsNeverMislead(t *testing.T) {
-	for _, c := range slices.Concat(budgetCases(), roomCases(), localDataCases(), webhookCases(), replacementCases()) {
+	for _, c := range slices.Concat(pdbCases(), roomCases(), localDataCases(), webhookCases(), replacementCases()) {
 		whole := Run(c.build(t)).Verdict
 		for _, r := range cluster.Kinds() {
 			if r.Kind == cluster.Nodes {

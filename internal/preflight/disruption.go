@@ -18,15 +18,15 @@ type refusal struct {
 }
 
 type refusalKey struct {
-	// object is the first budget, or the workload if there is none.
+	// object is the first PDB, or the workload if there is none.
 	object  cluster.Owner
 	verdict pdb.Verdict
-	// detail is the operator, or the names of several budgets.
+	// detail is the operator, or the names of several PDBs.
 	detail string
 	waited bool
 }
 
-func disruptionBudgets(f *Facts) []Finding {
+func blockingPDBs(f *Facts) []Finding {
 	var findings []Finding
 	for _, r := range refusals(f) {
 		finding := r.finding(f)
@@ -49,11 +49,11 @@ func refusals(f *Facts) []*refusal {
 			return
 		}
 		key := refusalKey{w.Owner, verdict, release.Operator, waited}
-		if budgets := p.Budgets(); len(budgets) > 0 {
-			key.object = budgetOwner(budgets[0])
+		if pdbs := p.Budgets(); len(pdbs) > 0 {
+			key.object = pdbOwner(pdbs[0])
 		}
 		if verdict == pdb.SeveralBudgets {
-			key.detail = phrase.List(budgetNames(p), 10)
+			key.detail = phrase.List(pdbNames(p), 10)
 		}
 		if index[key] == nil {
 			index[key] = &refusal{refusalKey: key, release: release}
@@ -78,7 +78,7 @@ func refusals(f *Facts) []*refusal {
 	return list
 }
 
-func budgetNames(p *cluster.Pod) []string {
+func pdbNames(p *cluster.Pod) []string {
 	var names []string
 	for _, b := range p.Budgets() {
 		names = append(names, b.Name)
@@ -94,7 +94,7 @@ func (r *refusal) finding(f *Facts) Finding {
 	case r.verdict == pdb.SeveralBudgets:
 		return r.with(v1alpha1.SeverityBlock,
 			fmt.Sprintf("blocked for good: several PodDisruptionBudgets (%s) select %s, and the API server evicts no such pod, whatever they allow", r.detail, podsOn(r.pods)),
-			phrase.Kubectl(r.object.Namespace, append([]string{"edit", "poddisruptionbudget"}, budgetNames(r.pods[0])...)...))
+			phrase.Kubectl(r.object.Namespace, append([]string{"edit", "poddisruptionbudget"}, pdbNames(r.pods[0])...)...))
 	case r.release.Outlook != 0:
 		return r.byOperator(f)
 	}
@@ -201,13 +201,13 @@ func opening(f *Facts, b *cluster.Budget, st *pdb.Standing) string {
 	switch {
 	case !scalable || st.SyncFailure != "" || pdb.ByReplicas(b) && st.Ceiling < st.Expected:
 		// Only a number works where replicas cannot be counted.
-		return mergePatch(budgetOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(pods-1, 0)))
+		return mergePatch(pdbOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(pods-1, 0)))
 	case len(owners) == 1 && pods == 1 && st.Desired == 1 && !pdb.ByReplicas(b) && owners[0].Kind == string(cluster.Deployments) &&
 		f.editable(owners[0]) && f.Cluster.Workloads[owners[0]].Replicas == 1:
-		// Loosening the budget would let the only replica go.
+		// Loosening the PDB would let the only replica go.
 		return f.scaleTo(owners[0], 2)
 	case len(owners) == 1 && f.Cluster.Workloads[owners[0]].Replicas == st.Ceiling:
-		return mergePatch(budgetOwner(b), `{"spec":{"minAvailable":null,"maxUnavailable":1}}`)
+		return mergePatch(pdbOwner(b), `{"spec":{"minAvailable":null,"maxUnavailable":1}}`)
 	}
-	return mergePatch(budgetOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(st.Ceiling-1, 0)))
+	return mergePatch(pdbOwner(b), fmt.Sprintf(`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(st.Ceiling-1, 0)))
 }

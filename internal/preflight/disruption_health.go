@@ -20,7 +20,7 @@ const (
 	replacementLag = 30 * time.Second
 )
 
-// shortfall is why a budget has too few healthy pods.
+// shortfall is why a PDB has too few healthy pods.
 type shortfall struct {
 	// lasting pods are unhealthy with no end in sight; passing ones are on their way in or out.
 	lasting, passing []*cluster.Pod
@@ -106,8 +106,8 @@ func justReplaced(f *Facts, p *cluster.Pod, oldest time.Time) bool {
 	return p.Node != "" && !failing(p) && f.Now.Sub(p.Created) < startAllowance && p.Created.Sub(oldest) >= replacementLag
 }
 
-// curedByDrain reports whether the pod is on a target that is down. Such nodes go first, so holding
-// the rollout for the pod would hold its cure.
+// curedByDrain reports whether the pod is on a target that is down. Such nodes go first, so blocking
+// the rollout for the pod would block its cure.
 func (f *Facts) curedByDrain(p *cluster.Pod) bool {
 	v := f.survey()
 	if n := f.Cluster.Nodes[p.Node]; n == nil || n.Ready || !v.targets[p.Node] {

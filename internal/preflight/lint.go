@@ -36,7 +36,7 @@ func byShape(flawed func(*workload, *cluster.Shape) bool) func(*workload) []*clu
 	}
 }
 
-func noBudgets(f *Facts) []Finding {
+func missingPDBs(f *Facts) []Finding {
 	if f.lacks(cluster.Budgets) {
 		return nil
 	}
@@ -47,7 +47,7 @@ func noBudgets(f *Facts) []Finding {
 		if len(pods) == 0 {
 			continue
 		}
-		finding := findingOn(w.Owner, pods, v1alpha1.SeverityInfo, "", addBudgetFix(f, w))
+		finding := findingOn(w.Owner, pods, v1alpha1.SeverityInfo, "", addPDBFix(f, w))
 		limit, annotation := ledger.Limit(w.Owner), ledger.Annotation(w.Owner)
 		finding.Message = fmt.Sprintf("has no PodDisruptionBudget, so its implicit budget lets %d of its %d pods be down at once", limit, w.replicas)
 		if _, valid := drain.ScaledLimit(annotation, w.replicas); f.Spec.Drain.IgnoreImplicitBudgets {
@@ -62,7 +62,7 @@ func noBudgets(f *Facts) []Finding {
 	return findings
 }
 
-func addBudgetFix(f *Facts, w *workload) string {
+func addPDBFix(f *Facts, w *workload) string {
 	if selector := selectorFor(f, w); selector != "" && f.editable(w.Owner) {
 		return phrase.Kubectl(w.Namespace, "create", "poddisruptionbudget", w.Name, "--selector="+selector, "--max-unavailable=1")
 	}
@@ -86,11 +86,11 @@ func selectorFor(f *Facts, w *workload) string {
 	return set.String()
 }
 
-func unusedBudgets(f *Facts) []Finding {
+func unusedPDBs(f *Facts) []Finding {
 	if f.lacks(cluster.Pods) {
 		return nil
 	}
-	// A snapshot has no pod templates, so a budget is paired with a workload scaled to zero by name.
+	// A snapshot has no pod templates, so a PDB is paired with a workload scaled to zero by name.
 	idle := map[string][]string{}
 	for owner, w := range f.Cluster.Workloads {
 		if w.Replicas == 0 && (owner.Kind == string(cluster.Deployments) || owner.Kind == string(cluster.StatefulSets)) {
@@ -106,7 +106,7 @@ func unusedBudgets(f *Facts) []Finding {
 		if slices.ContainsFunc(idle[b.Namespace], func(name string) bool { return strings.Contains(b.Name+" "+selector, name) }) {
 			continue
 		}
-		findings = append(findings, findingOn(budgetOwner(b), nil, v1alpha1.SeverityInfo,
+		findings = append(findings, findingOn(pdbOwner(b), nil, v1alpha1.SeverityInfo,
 			fmt.Sprintf("selects no pod with %q, so it protects nothing", selector), phrase.Kubectl(b.Namespace, "get", "pods", "--show-labels")))
 	}
 	return findings

@@ -11,7 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
-// nodeHealth covers the targets' whole pools, since any node of theirs that is down takes a slot.
+// nodeHealth covers the targets' whole pools, since any node of theirs that is down counts towards maxUnavailable.
 func nodeHealth(f *Facts) []Finding {
 	findings := leftOut(f)
 	targets := f.survey().targets
@@ -23,7 +23,7 @@ func nodeHealth(f *Facts) []Finding {
 			state := f.Cluster.States[n.Name]
 			return n.Excluded != "" && !n.Quarantined() || n.Cordoned && n.UID != "" && state != nil && state.Spec.DrainedNodeUID == n.UID
 		})
-		slots := f.Spec.Strategy.Unavailable(len(pool)) + f.Spec.Strategy.Surge(len(pool))
+		atOnce := f.Spec.Strategy.Unavailable(len(pool)) + f.Spec.Strategy.Surge(len(pool))
 		for _, n := range pool {
 			troubles := troublesOf(n)
 			if len(troubles) == 0 || f.ownNode(n) || n.Available() && !targets[n.Name] {
@@ -32,7 +32,7 @@ func nodeHealth(f *Facts) []Finding {
 			subject := nodeOwner(n)
 			finding := Finding{Severity: v1alpha1.SeverityWarn, Object: refTo(subject), Message: strings.Join(troubles, ", "), Fix: kubectlOn("describe", subject)}
 			if !n.Available() {
-				finding.Message += fmt.Sprintf("; while it is out of service it counts towards the %s that may be unavailable at once", phrase.Count(slots, "node"))
+				finding.Message += fmt.Sprintf("; while it is out of service it counts towards the %s that may be unavailable at once", phrase.Count(atOnce, "node"))
 			}
 			if n.Quarantined() {
 				finding.Fix = "Repair it, and then run " + node.ReleaseCommand(n.Name)

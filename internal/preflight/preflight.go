@@ -39,7 +39,7 @@ type Facts struct {
 	Action action.Action
 	// Rules are made from Spec.Drain.
 	Rules drain.Rules
-	// Rollout names the NodeRollout that the checks run for, if it exists. Fleet.Rollouts holds it too.
+	// Rollout names the NodeRollout that the checks run for, if it exists. Fleet.Rollouts contains it too.
 	Rollout string
 	// Started is true once the rollout has touched a node. The effects of its own evictions then block nothing.
 	Started bool
@@ -51,7 +51,7 @@ type Facts struct {
 	Autoscaler Autoscaler
 	// Route is how an UpgradeImage reaches its image. It is nil for the cloud's latest.
 	Route *Route
-	// Custom holds the results of users' own checks.
+	// Custom contains the results of users' own checks.
 	Custom []Finding
 
 	surveyed *survey
@@ -67,7 +67,7 @@ type Check struct {
 	// Needs lists the kinds that Run cannot do without. If one has a gap, the check is Unknown
 	// beside whatever it finds. A check that needs any is left out when there is no cluster.
 	Needs []cluster.Kind
-	// Advisory checks never hold a rollout, unless the user sets them to Block.
+	// Advisory checks never block a rollout, unless the user sets them to Block.
 	Advisory bool
 	// WithoutDrain checks matter to a rollout that drains nothing. The findings of the others are then Info.
 	WithoutDrain bool

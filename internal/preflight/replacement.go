@@ -26,7 +26,7 @@ type admission struct {
 	*Facts
 	security podSecurity
 	quotas   quotaIndex
-	// asked holds the kinds that some pod's replacement rests on.
+	// asked contains the kinds that some pod's replacement rests on.
 	asked map[cluster.Kind]bool
 }
 
@@ -52,7 +52,7 @@ func replacements(f *Facts) []Finding {
 	return append(findings, f.lacking(slices.Sorted(maps.Keys(a.asked))...)...)
 }
 
-// templateKinds hold the pod templates, and the Pod Security levels that they must meet.
+// templateKinds contain the pod templates, and the Pod Security levels that they must meet.
 func templateKinds() []cluster.Kind {
 	return []cluster.Kind{cluster.Namespaces, cluster.ReplicaSets, cluster.StatefulSets}
 }

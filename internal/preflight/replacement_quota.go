@@ -69,7 +69,7 @@ func (x quotaIndex) flaws(p *cluster.Pod, b *cluster.Blueprint, rangesKnown bool
 	return flaws
 }
 
-// overQuota rests on an evicted pod giving back what its replacement takes, but only once it has stopped.
+// overQuota rests on an evicted pod freeing what its replacement takes, but only once it has stopped.
 func overQuota(quota cluster.Owner, name corev1.ResourceName, hard, used, usage resource.Quantity) flaw {
 	needed := used.DeepCopy()
 	if needed.Add(usage); usage.Sign() <= 0 || needed.Cmp(hard) <= 0 {

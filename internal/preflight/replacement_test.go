@@ -145,7 +145,7 @@ func replacementCases() []clusterCase {
 func TestReplacements(t *testing.T) { runClusterCases(t, "replacement", replacementCases()) }
 
 func TestADumpWithoutTheRelatedKindsKeepsItsVerdictAndSaysSo(t *testing.T) {
-	f := clusterCase{scene: deployed("web", "abc").and(budgetOver("web", "max 1"))}.build(t)
+	f := clusterCase{scene: deployed("web", "abc").and(pdbOver("web", "max 1"))}.build(t)
 	if lines := LeftOut(f); len(lines) > 0 {
 		t.Errorf("nothing is left out, yet: %q", lines)
 	}

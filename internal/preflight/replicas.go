@@ -27,7 +27,7 @@ func readyOnOneNode(f *Facts, w *workload) []*cluster.Pod {
 }
 
 func singleReplicas(f *Facts) []Finding {
-	// Our own evictions leave workloads short for a moment. That is news only to a user who wants it to hold nodes.
+	// Our own evictions leave workloads short for a moment. That is news only to a user who wants it to block nodes.
 	ignoresShort := f.Started && f.Spec.Preflight.Checks["single-replica"] != v1alpha1.CheckBlock
 	var findings []Finding
 	for _, w := range f.survey().services() {

@@ -43,7 +43,7 @@ func TestAFixOutlastsTheAutoscaler(t *testing.T) {
 		if ownerKind != "" {
 			hpa.OwnerReferences = []metav1.OwnerReference{{Kind: ownerKind, Name: "boss", Controller: new(true)}}
 		}
-		return deployed("web", "a").and(budgetOver("web", "min 1"), hpa)
+		return deployed("web", "a").and(pdbOver("web", "min 1"), hpa)
 	}
 	for _, check := range []string{"single-replica", "disruption-budget"} {
 		runClusterCases(t, check, []clusterCase{

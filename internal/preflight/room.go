@@ -25,7 +25,7 @@ const (
 	returning
 	// succeeded pods wait for the node that replaces theirs.
 	succeeded
-	// deadlocked pods could return, but their budget lets only some leave, and the node waits for the rest.
+	// deadlocked pods could return, but their PDB lets only some leave, and the node waits for the rest.
 	deadlocked
 	// orphaned pods lose their volume, with consent.
 	orphaned
@@ -76,7 +76,7 @@ func room(f *Facts) []Finding {
 	}
 	for _, h := range list {
 		finding := h.finding(f)
-		// A budget that could not be read might let the pods go together.
+		// A PDB that could not be read might let the pods go together.
 		guessed := !sure || h.fate == deadlocked && f.lacks(cluster.Budgets)
 		if finding.Severity == v1alpha1.SeverityBlock && guessed {
 			finding.Severity = v1alpha1.SeverityUnknown
@@ -155,7 +155,7 @@ func selectsNamespaces(a *corev1.Affinity) bool {
 		a.PodAntiAffinity != nil && slices.ContainsFunc(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, byLabel))
 }
 
-// roomForFirst returns the pods that a drain of a cramped node evicts first, if they all fit. Their budgets then let the rest go.
+// roomForFirst returns the pods that a drain evicts first when room is short, if they all fit. Their PDBs then let the rest go.
 func roomForFirst(f *Facts, session *placement.Session, n *cluster.Node, pods []*cluster.Pod) []*cluster.Pod {
 	first := f.survey().ledger.NeedRoom(pods)
 	if len(session.Stuck(n, first)) > 0 {
@@ -197,7 +197,7 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
 	return fates
 }
 
-// chargedTo returns the budget that evicting a Ready pod spends, or nil.
+// chargedTo returns the PDB that evicting a Ready pod spends, or nil.
 func (f *Facts) chargedTo(p *cluster.Pod) *cluster.Budget {
 	switch {
 	case !p.Ready || len(p.Budgets()) > 1 || pdb.Exempt(p):
@@ -216,7 +216,7 @@ func overdraws(f *Facts, p *cluster.Pod, charges map[*cluster.Budget]int) bool {
 	if b.Implicit {
 		return charges[b] > pdb.Width(b)
 	}
-	// A budget with nothing to spare is the disruption-budget check's to report, and Rook's gives way.
+	// A PDB with nothing to spare is the disruption-budget check's to report, and Rook's gives way.
 	spare := f.survey().judge.Standing(b).Spare()
 	return spare > 0 && charges[b] > spare && !pdb.FreesWholeNode(b)
 }

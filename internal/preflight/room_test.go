@@ -82,13 +82,13 @@ func roomCases() []clusterCase {
 		{"full, drained, with enough new nodes", full, given(drains, headroom(clustertest.Pool, 3)), nil},
 		{"for each node but not for all", deployed("web", "abc", cpus("4")), given(drains), finds("Block Deployment web [c]")},
 		{"nowhere any more", deployed("web", "a", selecting("gone", "true")), nil, finds("Block Deployment web [a]|node selector|none could return")},
-		{"under pressure", pinned.and(budgetOver("web", "max 2"), clustertest.Node("a", func(n *corev1.Node) {
+		{"under pressure", pinned.and(pdbOver("web", "max 2"), clustertest.Node("a", func(n *corev1.Node) {
 			n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeDiskPressure, Effect: corev1.TaintEffectNoSchedule}}
 			n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
 		})), nil, finds("Warn")},
-		{"by host name", pinned.and(budgetOver("web", "max 2")), nil, finds("Warn")},
+		{"by host name", pinned.and(pdbOver("web", "max 2")), nil, finds("Warn")},
 		{"by host name, replaced", pinned, given(replaces, surge), finds("Block")},
-		{"beyond the budget", pinned.and(budgetOver("web", "max 1")), nil, finds("Block Deployment web [a]|could not finish")},
+		{"beyond the budget", pinned.and(pdbOver("web", "max 1")), nil, finds("Block Deployment web [a]|could not finish")},
 		{"for the first pod that the budget lets go", deployed("web", "aa", cpus("2")).and(deployed("big", "a", cpus("3"))...).and(deployed("b", "bc", cpus("8"))...).and(deployed("z", "z", cpus("5"))...),
 			given(func(f *Facts) { f.Targets = f.Targets[:1] }), finds("Warn Deployment web [a]|until its own node is back")},
 		{"by nodeName", boundTo("a"), nil, finds("Warn Deployment web [a]|nodeName")},

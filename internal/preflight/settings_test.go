@@ -15,7 +15,7 @@ import (
 )
 
 func TestSettingsAndWaivers(t *testing.T) {
-	const budgets, single = "disruption-budget", "single-replica"
+	const pdbs, single = "disruption-budget", "single-replica"
 	mode := func(check string, m v1alpha1.CheckMode) func(*Facts) {
 		return func(f *Facts) { f.Spec.Preflight.Checks = map[string]v1alpha1.CheckMode{check: m} }
 	}
@@ -25,18 +25,18 @@ func TestSettingsAndWaivers(t *testing.T) {
 		}
 	}
 	web := v1alpha1.ObjectRef{Name: "web"}
-	shut, alone := deployed("web", "ab").and(budgetOver("web", "max 0")), deployed("web", "a")
-	runClusterCases(t, budgets, []clusterCase{
-		{"set to Warn", shut, given(mode(budgets, v1alpha1.CheckWarn)), finds("Warn")},
-		{"set to Ignore", shut, given(mode(budgets, v1alpha1.CheckIgnore)), nil},
-		{"unread and set to Block", alone, given(unread(cluster.Budgets), mode(budgets, v1alpha1.CheckBlock)), finds("Unknown")},
-		{"waived", shut, given(waiver(budgets, web, time.Hour)), finds("Info|waived until 2026-03-02T13:00:00Z: agreed")},
-		{"waived in full", shut, given(waiver(budgets, v1alpha1.ObjectRef{Kind: "poddisruptionbudget", Namespace: "shop", Name: "web"}, time.Hour)), finds("Info")},
-		{"waived until now", shut, given(waiver(budgets, web, 0)), finds("Block|waiver expired")},
-		{"waived again", shut, given(waiver(budgets, web, -time.Hour), waiver(budgets, web, time.Hour)), finds("Info")},
+	shut, alone := deployed("web", "ab").and(pdbOver("web", "max 0")), deployed("web", "a")
+	runClusterCases(t, pdbs, []clusterCase{
+		{"set to Warn", shut, given(mode(pdbs, v1alpha1.CheckWarn)), finds("Warn")},
+		{"set to Ignore", shut, given(mode(pdbs, v1alpha1.CheckIgnore)), nil},
+		{"unread and set to Block", alone, given(unread(cluster.Budgets), mode(pdbs, v1alpha1.CheckBlock)), finds("Unknown")},
+		{"waived", shut, given(waiver(pdbs, web, time.Hour)), finds("Info|waived until 2026-03-02T13:00:00Z: agreed")},
+		{"waived in full", shut, given(waiver(pdbs, v1alpha1.ObjectRef{Kind: "poddisruptionbudget", Namespace: "shop", Name: "web"}, time.Hour)), finds("Info")},
+		{"waived until now", shut, given(waiver(pdbs, web, 0)), finds("Block|waiver expired")},
+		{"waived again", shut, given(waiver(pdbs, web, -time.Hour), waiver(pdbs, web, time.Hour)), finds("Info")},
 		{"waived for other things", shut, given(
-			waiver(single, web, time.Hour), waiver(budgets, v1alpha1.ObjectRef{Name: "cart"}, time.Hour),
-			waiver(budgets, v1alpha1.ObjectRef{Namespace: "bank", Name: "web"}, time.Hour), waiver(budgets, v1alpha1.ObjectRef{Kind: "Pod", Name: "web"}, time.Hour),
+			waiver(single, web, time.Hour), waiver(pdbs, v1alpha1.ObjectRef{Name: "cart"}, time.Hour),
+			waiver(pdbs, v1alpha1.ObjectRef{Namespace: "bank", Name: "web"}, time.Hour), waiver(pdbs, v1alpha1.ObjectRef{Kind: "Pod", Name: "web"}, time.Hour),
 		), finds("Block")},
 	})
 
@@ -69,7 +69,7 @@ func TestRunWithoutACluster(t *testing.T) {
 
 // A stored report is rewritten whenever it differs, so neither map order nor the clock may show in it.
 func TestReportsAreStable(t *testing.T) {
-	for _, c := range slices.Concat(budgetCases(), roomCases(), localDataCases(), webhookCases()) {
+	for _, c := range slices.Concat(pdbCases(), roomCases(), localDataCases(), webhookCases()) {
 		first, later := Run(c.build(t)), c.build(t)
 		if later.Now = later.Now.Add(time.Second); !reflect.DeepEqual(first, Run(later)) {
 			t.Errorf("%s: got %+v, then %+v", c.name, first, Run(later))
@@ -111,7 +111,7 @@ func TestEveryCheckIsDocumented(t *testing.T) {
 }
 
 func TestAPatchThatDrainsNothingIsNotWarnedOfDrains(t *testing.T) {
-	f := clusterCase{scene: deployed("web", "abc").and(budgetOver("web", "max 0"))}.build(t)
+	f := clusterCase{scene: deployed("web", "abc").and(pdbOver("web", "max 0"))}.build(t)
 	f.Spec.Action = v1alpha1.ActionPatch
 	for reboot, want := range map[bool]v1alpha1.Severity{true: v1alpha1.SeverityBlock, false: v1alpha1.SeverityInfo} {
 		f.Spec.Patch.Reboot = &reboot

@@ -32,7 +32,7 @@ func refTo(o cluster.Owner) v1alpha1.ObjectRef {
 	return ref
 }
 
-func budgetOwner(b *cluster.Budget) cluster.Owner {
+func pdbOwner(b *cluster.Budget) cluster.Owner {
 	return cluster.Owner{Kind: string(cluster.Budgets), Key: b.Key}
 }
 

@@ -31,7 +31,7 @@ type workload struct {
 	running int
 	// The pods on the target nodes, by what a drain does about them. Finished pods are left out.
 	moving, waited, leaving, staying []*cluster.Pod
-	// samples holds a pod for each brief among moving.
+	// samples contains a pod for each brief among moving.
 	samples []*cluster.Pod
 	// replicas is how many it should have or, if that is not known, running.
 	replicas int

@@ -32,7 +32,7 @@ func waitedPods(f *Facts) []Finding {
 		findings = append(findings, findingOn(w.Owner, w.waited, v1alpha1.SeverityWarn, message, fix))
 	}
 	if runOnce {
-		// A budget may be what makes a run-once pod one to wait for.
+		// A PDB may be what makes a run-once pod one to wait for.
 		findings = append(findings, f.lacking(cluster.Budgets)...)
 	}
 	return findings

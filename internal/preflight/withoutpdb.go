@@ -31,5 +31,5 @@ func (f *Facts) WithoutPDB() (all []Unprotected) {
 
 // Finding has the command that adds a PodDisruptionBudget as its fix.
 func (u Unprotected) Finding(severity v1alpha1.Severity, message string) Finding {
-	return findingOn(u.workload.Owner, u.Pods, severity, message, addBudgetFix(u.facts, u.workload))
+	return findingOn(u.workload.Owner, u.Pods, severity, message, addPDBFix(u.facts, u.workload))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// Facts is what the pre-flight checks know of the cloud. It holds no secret and can be stored as
+// Facts is what the pre-flight checks know of the cloud. It contains no secret and can be stored as
 // JSON. Resource IDs, sizes and quota names are in lower case where they are map keys.
 type Facts struct {
 	Cluster Cluster `json:"cluster,omitzero"`
@@ -33,7 +33,7 @@ type Facts struct {
 type Cluster struct {
 	ID       string `json:"id"`
 	Location string `json:"location"`
-	// NodeGroup is the ID of the resource group that holds the machines.
+	// NodeGroup is the ID of the resource group that contains the machines.
 	NodeGroup string `json:"nodeGroup"`
 	// SelfManaged is a cluster on scale sets that no platform manages. It has no ID.
 	SelfManaged bool `json:"selfManaged,omitempty"`
@@ -45,7 +45,7 @@ type Cluster struct {
 	// OSChannel and UpgradeChannel are the platform's own automatic upgrades.
 	OSChannel      string `json:"osChannel,omitempty"`
 	UpgradeChannel string `json:"upgradeChannel,omitempty"`
-	// ForceUpgradeUntil is when the override that ignores disruption budgets ends, or zero.
+	// ForceUpgradeUntil is when the override that ignores PDBs ends, or zero.
 	ForceUpgradeUntil time.Time `json:"forceUpgradeUntil,omitzero"`
 	// ServicePrincipal is a client ID, or empty for a managed identity.
 	ServicePrincipal string  `json:"servicePrincipal,omitempty"`

@@ -31,7 +31,7 @@ type Goal struct {
 
 	// Outcome is empty until the rollout has one.
 	Outcome v1alpha1.RolloutPhase
-	// Suspended is the user's pause. Gated is that of a window, a health gate or the whole cluster.
+	// Suspended is the user's pause. Gated is that of a window, a health check or the whole cluster.
 	Suspended, Gated bool
 	// Idle is set while no node is being drained or rebooted.
 	Idle bool

@@ -15,7 +15,7 @@ type PreviousImage struct {
 	Until                    time.Time
 }
 
-// Snapshot holds the image that a pool once ran.
+// Snapshot contains the image that a pool once ran.
 type Snapshot struct {
 	ID, Image, KubernetesVersion, MachineSize string
 	// Own is set on a snapshot that nodemolt took for this cluster.

@@ -102,7 +102,7 @@ type Bounds struct {
 	Max int `json:"max"`
 }
 
-// UpgradeSettings steer the cloud's own upgrade. A zero field is unset: the cloud's default holds.
+// UpgradeSettings steer the cloud's own upgrade. A zero field is unset: the cloud's default applies.
 type UpgradeSettings struct {
 	// MaxSurge and MaxUnavailable are a count or a percentage, such as 2 or 33%.
 	MaxSurge            string `json:"maxSurge,omitempty"`

@@ -61,7 +61,7 @@ type Planner interface {
 
 // Next is a provider's plan.
 type Next struct {
-	// Memo holds the next write as its Operation. Store it, then Apply it.
+	// Memo contains the next write as its Operation. Store it, then Apply it.
 	Memo Memo
 	// Reached is set once the goal needs no more writes.
 	Reached bool
@@ -98,7 +98,7 @@ type Reboot struct {
 	Repeat bool
 }
 
-// Operation is an opaque token for work that the cloud has accepted. It is printable, holds no
+// Operation is an opaque token for work that the cloud has accepted. It is printable, contains no
 // credential and has at most [MaxOperationLength] bytes. It is empty when there is nothing to
 // wait for, and then polls as done.
 type Operation string

@@ -60,7 +60,7 @@ type Sandbox struct {
 	// Client acts as an administrator, knows nodemolt's kinds, and has no cache.
 	Client   client.WithWatch
 	Machines *machine.Simulator
-	// Packages holds the updates that the machines can install, and what they have.
+	// Packages contains the updates that the machines can install, and what they have.
 	Packages patchsim.World
 	// Referee has watched the cluster since before its first node. It is nil with NoReferee.
 	Referee *referee.Referee

@@ -17,7 +17,7 @@ type CloudPool struct {
 	// Operation is the write that the cloud is at work on.
 	Operation v1alpha1.OperationKind `json:"operation,omitempty"`
 	Retry     *v1alpha1.CloudRetry   `json:"retry,omitempty"`
-	// Unrestored says what the rollout could not put back, and how to.
+	// Unrestored says what the rollout could not restore, and how to.
 	Unrestored string `json:"unrestored,omitempty"`
 
 	// doing is the operation in words.

@@ -25,7 +25,7 @@ type Rollout struct {
 	// Paused, Cancelling, Held and Stalled are true only while the rollout is unfinished.
 	Paused     bool `json:"paused"`
 	Cancelling bool `json:"cancelling"`
-	// Held means that pre-flight has let no node start.
+	// Held means that pre-flight has blocked every node.
 	Held    bool `json:"held"`
 	Stalled bool `json:"stalled"`
 

@@ -171,7 +171,7 @@ Running: 4/12 done, about 2m left`)
 	r.Status.EstimatedCompletionTime = fromNoon(time.Hour)
 	sameLines(t, view.NewRollout(r, nil).Changes(first, noon().Add(time.Minute)), "")
 
-	// A node that is given back leaves the list as one that is done does.
+	// A node that is uncordoned leaves the list as one that is done does.
 	r.Status.InFlight, r.Status.Nodes = r.Status.InFlight[:1], v1alpha1.NodeCounts{Total: 12, Done: 4, InFlight: 1, Pending: 7}
 	sameLines(t, view.NewRollout(r, nil).Changes(first, noon()), "")
 	r.Status.Nodes = v1alpha1.NodeCounts{Total: 12, Done: 5, InFlight: 1, Pending: 6}

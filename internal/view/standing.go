@@ -44,7 +44,7 @@ type Standing struct {
 	Image    string
 	Pinned   bool
 	OffImage int
-	// Built is the day of the oldest image among its nodes, or zero if no ID holds one.
+	// Built is the day of the oldest image among its nodes, or zero if no ID contains one.
 	Built time.Time
 	// Patched is when the least current node was last current, and PatchLevel what it has.
 	Patched    time.Time

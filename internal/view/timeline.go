@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Past timelineRows nodes, each row holds a run of them.
+	// Past timelineRows nodes, each row contains a run of them.
 	timelineRows     = 24
 	maxTimelineCells = 60
 	minTimelineCells = 12

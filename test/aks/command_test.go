@@ -68,7 +68,7 @@ func TestCommandsCarryTheActionsOut(t *testing.T) {
 	}
 }
 
-// The nodes' DNS is broken: no agent or controller runs, two kubelets are down, and the budget is shut.
+// The nodes' DNS is broken: no agent or controller runs, two kubelets are down, and the PDB is shut.
 func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	t.Parallel()
 	o := options(azuresim.Likely())
@@ -82,7 +82,7 @@ func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	c := sceneIn(t, akstest.Dedicated(t, o), plain, 3)
 	first := c.before.Machines[0].Name
 
-	// On an ordinary day that holds only the rollouts that need Azure.
+	// On an ordinary day that blocks only the rollouts that need Azure.
 	system := c.AKS.Pool("system").State().Machines[0].Name
 	c.StartAgent(system)
 	c.WaitPhase(c.Rollout(Spec{Target: v1alpha1.Target{NodeNames: []string{system}}}), v1alpha1.RolloutSucceeded)

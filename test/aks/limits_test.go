@@ -10,7 +10,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
 )
 
-// Azure's clock, the provider's budget and the controller's pauses all run this much faster than life.
+// Azure's clock, the provider's PDB and the controller's pauses all run this much faster than life.
 const speedup = 20
 
 func TestLargeRolloutsStayWithinTheRateLimits(t *testing.T) {

@@ -104,7 +104,7 @@ func inEach(t *testing.T, usual []setting, test func(*testing.T, setting)) {
 	}
 }
 
-// A scene is one test's pool, with a workload under a budget and a newer image on offer.
+// A scene is one test's pool, with a workload under a PDB and a newer image on offer.
 type scene struct {
 	*akstest.Env
 	setting
@@ -313,6 +313,6 @@ func (c *scene) wantUntouched() {
 func (c *scene) stick() (release func()) {
 	stuck := workload.Deployment("stuck", 1).Prefer(c.before.Machines[0].Name).MinAvailable("1")
 	c.Apply(stuck)
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: stuck.Name()}}
-	return func() { c.Must(c.Client.Delete(c.t.Context(), budget)) }
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: stuck.Name()}}
+	return func() { c.Must(c.Client.Delete(c.t.Context(), pdb)) }
 }

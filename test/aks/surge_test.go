@@ -92,7 +92,7 @@ func TestAvailabilitySetsAreRefusedAtTheStart(t *testing.T) {
 	c.wantUntouched()
 }
 
-// midSurge returns once the surge is there, and a drain is held up.
+// midSurge returns once the surge is there, and a drain is blocked.
 func (c *scene) midSurge(spec Spec) (r *Rollout, release func()) {
 	c.t.Helper()
 	release = c.stick()

@@ -17,7 +17,7 @@ import (
 func TestASlowPodMovesAheadOfItsNodeUnlessThatIsTurnedOff(t *testing.T) {
 	env := start(t, 4)
 	slow := workload.Deployment("slow", 3).MaxUnavailable("1").CPU("2")
-	// The first node stays empty, so it goes first. The next to reboot keeps the only slot.
+	// The first node stays empty, so it goes first. The next to reboot uses up maxUnavailable.
 	setCordon(env, 0, true)
 	env.Apply(slow)
 	setCordon(env, 0, false)

@@ -28,7 +28,7 @@ func TestLoadBalancersAreLeftFirstAndTheControllersNodeGoesLast(t *testing.T) {
 	env := dedicated(t, "a-controller")
 	env.AddNodes(1, func(s *machine.Spec) { s.Name = "a-controller" })
 	env.AddNodes(2)
-	// A tighter budget would make the second node wait for the first.
+	// A tighter PDB would make the second node wait for the first.
 	web := workload.Deployment("web", 6).Spread(corev1.LabelOSStable).MaxUnavailable("100%")
 	env.Apply(web)
 	env.Create(&corev1.Service{

@@ -44,7 +44,7 @@ func TestAControlPlaneNodeThatLosesItsStaticPodHoldsTheOthers(t *testing.T) {
 	failing := env.Rollout(Spec{Target: only(env, 0), Preflight: unchecked})
 	sandboxtest.Eventually(t, func() error { return sandboxtest.Expect(!machines[0].Running(), "the first node is still up") })
 	rest := env.Rollout(Spec{Target: only(env, 1, 2, 3), Strategy: atOnce(4), Preflight: unchecked})
-	// Only the quorum is to hold the second rollout, and not the first one's limit.
+	// Only the quorum is to block the second rollout, and not the first one's limit.
 	env.Edit(failing, func() { failing.Spec.Strategy = atOnce(4) })
 	sandboxtest.WantText(t, waiting(env, rest, v1alpha1.ReasonOtherRollout).Message, "one at a time", failing.Name)
 

@@ -56,7 +56,7 @@ func staysUntouched(t *testing.T, env *Env, nodes ...int) {
 
 func mergePatch(text string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(text)) }
 
-// storeUnreadable gives an object a number that Go cannot hold, as the schemas of earlier releases allowed.
+// storeUnreadable gives an object a number that Go cannot represent, as the schemas of earlier releases allowed.
 func storeUnreadable(t *testing.T, env *Env, plural string, object client.Object) {
 	t.Helper()
 	crds, err := deploy.CRDs()

@@ -57,7 +57,7 @@ func only(env *Env, nodes ...int) v1alpha1.Target {
 }
 
 // lingering is a stop time for StatefulSets. If a pod is back under its name before the disruption
-// controller has seen it go, its budget counts it as disrupted for two minutes.
+// controller has seen it go, its PDB counts it as disrupted for two minutes.
 const lingering = 2 * time.Second
 
 var unchecked = v1alpha1.PreflightSettings{Skip: true}

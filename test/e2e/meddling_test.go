@@ -17,7 +17,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
-// midDrain returns once a rollout of the target is held up on the first node, by the budget "stuck".
+// midDrain returns once a rollout of the target is blocked on the first node, by the PDB "stuck".
 func midDrain(env *Env, spec Spec) *Rollout {
 	env.Apply(workload.Deployment("stuck", 1).Prefer(env.NodeName(0)).MinAvailable("1"))
 	spec.Preflight = unchecked
@@ -39,7 +39,7 @@ func TestANodeDeletedMidDrainIsCountedAsGone(t *testing.T) {
 	env := start(t, 2)
 	r := midDrain(env, Spec{Strategy: atOnce(2)})
 	env.Must(env.Machines.Get(env.NodeName(0)).Vanish(t.Context()))
-	dropAnyBudgets(t, env)
+	dropAnyPDBs(t, env)
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	if want := (v1alpha1.NodeCounts{Total: 2, Done: 1, Gone: 1}); r.Status.Nodes != want {
 		t.Errorf("counts = %+v", r.Status.Nodes)
@@ -70,7 +70,7 @@ func TestANodeThatCrashesMidDrainGoesOnOnceItIsBack(t *testing.T) {
 	crashed := env.Machines.Get(env.NodeName(0))
 	env.Must(crashed.PowerOff(t.Context()))
 	env.Must(crashed.PowerOn(t.Context()))
-	dropAnyBudgets(t, env)
+	dropAnyPDBs(t, env)
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	// The boot after the crash does not pass for the restart.
 	env.WantReboots(2, 0)
@@ -89,7 +89,7 @@ func TestANodeRecreatedInFlightIsLeftAlone(t *testing.T) {
 			namesake, err := env.Machines.Get(env.NodeName(0)).Recreate(t.Context())
 			env.Must(err)
 			env.Must(namesake.WaitReady(t.Context()))
-			dropAnyBudgets(t, env)
+			dropAnyPDBs(t, env)
 			env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 			// Its boot ID is new, and must not pass for a restart.
 			if want := (v1alpha1.NodeCounts{Total: 2, Done: 1, Gone: 1}); r.Status.Nodes != want {
@@ -101,8 +101,8 @@ func TestANodeRecreatedInFlightIsLeftAlone(t *testing.T) {
 	}
 }
 
-// dropAnyBudgets frees a stuck pod whose replacement has landed on another node of the rollout.
-func dropAnyBudgets(t *testing.T, env *Env) {
+// dropAnyPDBs frees a stuck pod whose replacement has landed on another node of the rollout.
+func dropAnyPDBs(t *testing.T, env *Env) {
 	env.Must(env.Client.DeleteAllOf(t.Context(), &policyv1.PodDisruptionBudget{}, client.InNamespace(env.Namespace)))
 }
 
@@ -162,8 +162,8 @@ func TestABudgetThatChangesMidDrainBindsAtOnce(t *testing.T) {
 	env.Apply(web)
 	setCordon(env, 1, false)
 	allow := func(pods int) {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: web.Name()}}
-		env.Edit(budget, func() { budget.Spec.MaxUnavailable = new(intstr.FromInt(pods)) })
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: web.Name()}}
+		env.Edit(pdb, func() { pdb.Spec.MaxUnavailable = new(intstr.FromInt(pods)) })
 	}
 	settlesAt := func(want int) {
 		t.Helper()
@@ -177,7 +177,7 @@ func TestABudgetThatChangesMidDrainBindsAtOnce(t *testing.T) {
 
 	r := env.Rollout(Spec{Target: only(env, 0), Preflight: unchecked})
 	env.WaitInFlight(r, v1alpha1.ReasonDisruptionBudget)
-	// With nowhere for the replacements to start, each eviction stays charged to the budget.
+	// With nowhere for the replacements to start, each eviction stays charged to the PDB.
 	setCordon(env, 1, true)
 	allow(1)
 	settlesAt(1)

@@ -37,7 +37,7 @@ func TestABlockerHoldsTheRolloutUntilItIsGone(t *testing.T) {
 		t.Errorf("report = %+v", report)
 	}
 
-	// Nodes that the budget's pods are not on are not held by it.
+	// Nodes that the PDB's pods are not on are not blocked by it.
 	env.WaitPhase(env.Rollout(Spec{Target: only(env, 2)}), v1alpha1.RolloutSucceeded)
 
 	dropBudget(t, env, "cart")

@@ -1,6 +1,6 @@
 // Package examples tries every YAML example of the README and the docs on a real API server.
 //
-// A block marked yaml holds whole objects, part of a NodeRollout or a PoolPolicy, or values of the chart.
+// A block marked yaml contains whole objects, part of a NodeRollout or a PoolPolicy, or values of the chart.
 // Mark another program's configuration yml.
 package examples
 

@@ -25,7 +25,7 @@ func readWrite(r *http.Request) write {
 	return w
 }
 
-// storedFacts holds, by path, what the last write of a NodeState or of a rollout's status said.
+// storedFacts contains, by path, what the last write of a NodeState or of a rollout's status said.
 type storedFacts map[string][]string
 
 func (s storedFacts) note(w write) { s[w.path] = w.facts() }

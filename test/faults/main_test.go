@@ -78,7 +78,7 @@ func newScene(t *testing.T, nodes int) *scene {
 	return c
 }
 
-// sceneFor has what the rollout needs, and workloads whose budgets a careless controller would break.
+// sceneFor has what the rollout needs, and workloads whose PDBs a careless controller would break.
 func sceneFor(t *testing.T, spec Spec) *scene { return sceneIn(t, shared.Env(t), spec) }
 
 func sceneIn(t *testing.T, env *akstest.Env, spec Spec) *scene {

@@ -115,7 +115,7 @@ func TestBlueGreenKeepsItsWindows(t *testing.T) {
 	c := start(t, 3)
 	spec := blueGreen(c.captured(10), true)
 	spec.Schedule, spec.Preflight.Skip = opening(-1), true
-	// The budget holds the first drain until the old pool is busy, so the window closes on an empty machine.
+	// The PDB blocks the first drain until the old pool is busy, so the window closes on an empty machine.
 	c.Apply(workload.Deployment("stuck", 3).AntiAffinity().MinAvailable("100%"))
 	r := c.upgrade(spec)
 	c.WaitRollout(r, func(r *Rollout) bool { return len(r.Status.Pools) > 0 && r.Status.Pools[0].SurgeReady })

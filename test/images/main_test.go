@@ -68,7 +68,7 @@ func TestMain(m *testing.M) {
 	os.Exit(shared.Run(m))
 }
 
-// A scene is one test's pool, on an image of 30 days ago, with a workload under a budget.
+// A scene is one test's pool, on an image of 30 days ago, with a workload under a PDB.
 type scene struct {
 	*akstest.Env
 	t      *testing.T

@@ -172,7 +172,7 @@ func TestARolloutIsSeenEverywhere(t *testing.T) {
 	// The ui has checked a pool by itself, so the refusal below goes to the controller.
 	await(t, page("findings"), `Pool system</h2><span class="badge`)
 
-	// A budget holds the rollout.
+	// A PDB blocks the rollout.
 	s.Azure.Refuse(azuresim.Match{Call: azuresim.GetCluster}, azuresim.Error{Status: 429, Code: "TooManyRequests", RetryAfter: time.Second})
 	rollout := &v1alpha1.NodeRollout{ObjectMeta: metav1.ObjectMeta{Name: "workers-new-dns"}}
 	rollout.Spec.Pool, rollout.Spec.Action, rollout.Spec.RequireApproval = "workers", v1alpha1.ActionRestart, true
@@ -193,8 +193,8 @@ func TestARolloutIsSeenEverywhere(t *testing.T) {
 		t.Errorf("preflight -o html: %d %s %s", status, log, html)
 	}
 
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
-	s.Edit(budget, func() { budget.Spec.MaxUnavailable = new(intstr.FromInt(1)) })
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
+	s.Edit(pdb, func() { pdb.Spec.MaxUnavailable = new(intstr.FromInt(1)) })
 	await(t, s.heard.String, "prod workers-new-dns AwaitingApproval")
 	html, said, status := run(t, append([]string{"plan", "--pool=workers", "-o", "html"}, admin...)...)
 	if status != 0 || strings.Count(html, `<li class="lane">`) != s.workers {

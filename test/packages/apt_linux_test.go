@@ -138,7 +138,7 @@ func TestAptInstallsTheCanarysSet(t *testing.T) {
 	if canary.rebootCause == "" {
 		t.Error("a new kernel asked for no reboot")
 	}
-	// A node that is patched already still resolves the whole level.
+	// A node that is patched already still resolves the whole set.
 	canary.resolve(settings, "linux-image-6.2=2 linux-image-cloud=2 ssl=1:1.0-1+deb12u1")
 
 	d.add("bookworm-security", "ssl=1:1.0-1+deb12u2")

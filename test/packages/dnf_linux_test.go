@@ -29,7 +29,7 @@ func newRPMs(t *testing.T) *rpms {
 }
 
 // add builds each name=version, with release 1 and, if it has a kind, an advisory. After a space may come a line of
-// its spec, or the path of a file that it holds.
+// its spec, or the path of a file that it contains.
 func (d *rpms) add(kind string, pairs ...string) {
 	for _, pair := range pairs {
 		pair, extra, _ := strings.Cut(pair, " ")

@@ -1,4 +1,4 @@
-// Package patch tests patching, the updater's switch and the gate for new nodes on the sandbox.
+// Package patch tests patching, the updater's switch and the startup taint of new nodes on the sandbox.
 package patch
 
 import (

@@ -69,7 +69,7 @@ func TestOnlyNodesThatNeedItAreDrained(t *testing.T) {
 
 func TestPendingRebootsAreReported(t *testing.T) {
 	p := start(t, 2, kernel)
-	// Neither a budget that blocks every drain nor surge with no cloud matters when nothing is drained.
+	// Neither a PDB that blocks every drain nor surge with no cloud matters when nothing is drained.
 	p.Apply(workload.Deployment("web", 2).MaxUnavailable("0"))
 	r := p.patch(func(s *v1alpha1.NodeRolloutSpec) {
 		s.Patch.Reboot, s.Strategy.MaxSurge = new(false), new(intstr.FromInt32(1))

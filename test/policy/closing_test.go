@@ -11,7 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/workload"
 )
 
-// A shutter closes and opens a rollout's window, and tells the referee. The tests hold the rollout still at
+// A shutter closes and opens a rollout's window, and tells the referee. The tests keep the rollout still at
 // one step while it closes, so that no outcome depends on the machine's speed.
 type shutter struct {
 	t    *testing.T

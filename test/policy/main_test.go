@@ -1,4 +1,4 @@
-// Package policy runs policies, windows and health gates against a real control plane and a simulated Azure.
+// Package policy runs policies, windows and health checks against a real control plane and a simulated Azure.
 // The tests that change the cluster as a whole are not parallel.
 package policy
 

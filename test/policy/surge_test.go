@@ -70,7 +70,7 @@ func reached(t *testing.T, fault *azuresim.Fault) {
 	})
 }
 
-// occupy starts a restart that is held at its last own node, and puts a pod that cannot leave on the surge node.
+// occupy starts a restart that is blocked at its last own node, and puts a pod that cannot leave on the surge node.
 func (s *surging) occupy() (r *Rollout, w *shutter, releaseOwn, releaseSurge func()) {
 	releaseOwn = stick(s.t, s.env, workload.Deployment("own", 1).Prefer(s.before.Machines[0].Name))
 	r, w = inWindow(s.t, s.env, surgeOfOne(v1alpha1.ActionRestart))
@@ -136,7 +136,7 @@ func TestClosingWhileSurgeIsAdded(t *testing.T) {
 	pool.wantDone(r)
 }
 
-// It runs alone, since a slow cloud holds up every rollout.
+// It runs alone, since a slow cloud delays every rollout.
 func TestClosingDuringASlowCloudCallEvictsNothing(t *testing.T) {
 	env := alone(t, 0)
 	pool := newSurging(t, env, azuresim.PoolSpec{})

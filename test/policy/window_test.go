@@ -24,8 +24,8 @@ func reschedule(env *Env, r *Rollout, s *v1alpha1.Schedule) {
 // stick puts pods on nodes that no drain can evict, until release is called.
 func stick(t *testing.T, env *Env, w *workload.Workload) (release func()) {
 	env.Apply(w.MinAvailable("100%"))
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: w.Name()}}
-	return func() { env.Must(env.Client.Delete(t.Context(), budget)) }
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: w.Name()}}
+	return func() { env.Must(env.Client.Delete(t.Context(), pdb)) }
 }
 
 func evicting(env *Env, r *Rollout) string {

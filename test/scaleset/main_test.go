@@ -59,7 +59,7 @@ func TestMain(m *testing.M) {
 	shared.Run(m)
 }
 
-// A scene is one test's scale set, with a workload under a budget.
+// A scene is one test's scale set, with a workload under a PDB.
 type scene struct {
 	*sandboxtest.Env
 	t      *testing.T

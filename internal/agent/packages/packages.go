@@ -40,7 +40,7 @@ const (
 	statusNotFound = 127
 	// statusUpdates is how dnf check-update says that there are some.
 	statusUpdates = 100
-	// fetchTimeout keeps a mirror that hangs from holding up all other work on the host.
+	// fetchTimeout keeps a mirror that hangs from blocking all other work on the host.
 	fetchTimeout = 5 * time.Minute
 )
 
@@ -110,7 +110,7 @@ func (m *Manager) open(ctx context.Context, settings v1alpha1.PatchSettings) (*s
 	return nil, troublef(v1alpha1.ReasonUnsupportedOS, "%s has neither apt, dnf nor tdnf: update it by its image", s.os.name())
 }
 
-// Resolve works out the host's patch level, and installs nothing.
+// Resolve works out the host's package set, and installs nothing.
 func (m *Manager) Resolve(ctx context.Context, settings v1alpha1.PatchSettings) (*v1alpha1.PackageSet, error) {
 	s, err := m.open(ctx, settings)
 	if err != nil {

@@ -96,7 +96,7 @@ func TestDiagnoseKeepsSecrets(t *testing.T) {
 	}
 }
 
-// script answers each command by the first of its entries that the command line holds.
+// script answers each command by the first of its entries that the command line contains.
 type script struct {
 	answers [][2]string
 	lines   []string

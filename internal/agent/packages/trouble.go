@@ -56,7 +56,7 @@ func symptoms() []symptom {
 	}
 }
 
-// A node's own sources may hold a password or a token.
+// A node's own sources may contain a password or a token.
 var urlSecrets = regexp.MustCompile(`(://)[^/\s]*@|(://[^?\s]*)\?\S*`)
 
 // diagnose names the kind of a command's failure, and quotes the line that shows it.

@@ -38,7 +38,7 @@ type App struct {
 	Name            string
 	Count, Replicas int
 	MilliCPU        int
-	// MaxUnavailable is that of each workload's budget. If it is empty, they have none.
+	// MaxUnavailable is that of each workload's PDB. If it is empty, they have none.
 	MaxUnavailable string
 	Start          time.Duration
 	// Stateful makes StatefulSets, OnePerNode gives them anti-affinity, and Zonal spreads them over the zones.
@@ -49,7 +49,7 @@ type App struct {
 	RunOnce, Protected bool
 }
 
-// Snapshot holds the cluster's objects.
+// Snapshot contains the cluster's objects.
 func (c Cluster) Snapshot() *cluster.Snapshot {
 	s := cluster.New("")
 	for o := range c.Objects() {
@@ -58,7 +58,7 @@ func (c Cluster) Snapshot() *cluster.Snapshot {
 	return s
 }
 
-// Objects yields the nodes, workloads, pods and budgets. Pods are spread much as the scheduler
+// Objects yields the nodes, workloads, pods and PDBs. Pods are spread much as the scheduler
 // would spread them, and a workload is scaled down to the replicas that fit.
 func (c Cluster) Objects() iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {

@@ -29,7 +29,7 @@ func Now() time.Time { return time.Date(2026, time.March, 2, 12, 0, 0, 0, time.U
 
 func created() metav1.Time { return metav1.NewTime(Now().Add(-24 * time.Hour)) }
 
-// Snapshot holds the objects.
+// Snapshot contains the objects.
 func Snapshot(objects ...runtime.Object) *cluster.Snapshot {
 	s := cluster.New("")
 	for _, o := range objects {
@@ -192,7 +192,7 @@ func Deployment(app string, replicas int32) *appsv1.Deployment {
 	}
 }
 
-// Budget returns the budget of an app whose replicas are all healthy. maxUnavailable is a number or a percentage.
+// Budget returns the PDB of an app whose replicas are all healthy. maxUnavailable is a number or a percentage.
 func Budget(app string, replicas int, maxUnavailable string) *policyv1.PodDisruptionBudget {
 	limit := intstr.Parse(maxUnavailable)
 	allowed, err := intstr.GetScaledValueFromIntOrPercent(&limit, replicas, true)

@@ -14,7 +14,7 @@ func quorum(name string, count, replicas int, start time.Duration) App {
 	return App{Name: name, Count: count, Replicas: replicas, MilliCPU: 1000, MaxUnavailable: "1", Start: start, Stateful: true, OnePerNode: true}
 }
 
-// Web is 60 nodes of quick Deployments with wide budgets.
+// Web is 60 nodes of quick Deployments with wide PDBs.
 func Web(seed uint64) Cluster { return Cluster{Seed: seed, Nodes: 60, Apps: []App{web(50)}} }
 
 // Mixed is 60 nodes of Deployments and slow StatefulSets, a few of them long.
@@ -22,7 +22,7 @@ func Mixed(seed uint64) Cluster {
 	return Cluster{Seed: seed, Nodes: 60, Apps: []App{web(36), quorum("db", 20, 3, 45*time.Second), quorum("queue", 4, 6, 45*time.Second)}}
 }
 
-// Stateful is 60 nodes that hold many slow StatefulSets.
+// Stateful is 60 nodes that run many slow StatefulSets.
 func Stateful(seed uint64) Cluster {
 	return Cluster{Seed: seed, Nodes: 60, Apps: []App{web(15), quorum("db", 40, 3, time.Minute)}}
 }
@@ -38,7 +38,7 @@ func Large(nodes int, fill float64) Cluster {
 }
 
 // Random returns a cluster of 1 to maxNodes nodes, between a fifth and nine tenths full, whose
-// budgets all allow some disruption.
+// PDBs all allow some disruption.
 func Random(seed uint64, maxNodes int) Cluster {
 	r := rand.New(rand.NewPCG(seed, 2))
 	c := Cluster{Seed: seed, Nodes: 1 + r.IntN(maxNodes), DaemonSets: r.IntN(2)}

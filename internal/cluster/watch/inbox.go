@@ -48,14 +48,14 @@ type objectID struct {
 	cluster.Key
 }
 
-// inbox holds what the watches have seen until someone looks. Only the compact snapshot keeps
-// objects for long: an informer's cache would hold each a second time.
+// inbox contains what the watches have seen until someone looks. Only the compact snapshot keeps
+// objects for long: an informer's cache would keep each a second time.
 type inbox struct {
 	health *health
 
 	mu      sync.Mutex
 	changes map[objectID]change
-	// listed holds the version of each full list. Whatever a list lacks is gone.
+	// listed contains the version of each full list. Whatever a list lacks is gone.
 	listed    map[cluster.Kind]string
 	listeners []func(cluster.Kind, string)
 }

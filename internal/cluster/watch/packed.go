@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// packed is a trimmed object in its wire form. A full list is held until its last item has come,
+// packed is a trimmed object in its wire form. A full list is kept until its last item has come,
 // and a pod takes several times the memory as a struct.
 type packed struct {
 	metav1.PartialObjectMetadata

@@ -20,7 +20,7 @@ import (
 type Facts struct {
 	Now     time.Time
 	Entries []v1alpha1.NodeImage
-	// Running holds, by pool, the images of its nodes. Nodes with no pool are under "".
+	// Running contains, by pool, the images of its nodes. Nodes with no pool are under "".
 	Running map[string][]string
 	// Wanted are the IDs of the images and snapshots that policies pin and unfinished rollouts name.
 	Wanted []string
@@ -29,7 +29,7 @@ type Facts struct {
 	Unread bool
 }
 
-// Cloud is what the cloud holds.
+// Cloud is the cloud's state.
 type Cloud struct {
 	Pools []provider.Pool
 	// Offers is by the pools' own names.
@@ -66,7 +66,7 @@ func (c *Cloud) Unsaved() (pools []provider.Pool) {
 type builder struct {
 	Facts
 	entries map[string]*v1alpha1.NodeImage
-	// needed holds the names of the entries that something refers to.
+	// needed contains the names of the entries that something refers to.
 	needed map[string]bool
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/image"
 )
 
-// PreviousModel is [Previous] for a self-managed scale set, whose history only the rollouts hold.
+// PreviousModel is [Previous] for a self-managed scale set, whose history only the rollouts record.
 // It returns "" if none of them tells.
 func PreviousModel(rollouts []*v1alpha1.NodeRollout, pool string) string {
 	rollouts = slices.DeleteFunc(slices.Clone(rollouts), func(r *v1alpha1.NodeRollout) bool {

@@ -99,7 +99,7 @@ func (n Node) wanted(settings v1alpha1.PatchSettings, set *v1alpha1.PackageSet) 
 			if named && at < 0 && !superseded && n.lacks(p, version) && exclusion(settings, p, Offer{Version: version}) == "" {
 				plan.Missing = append(plan.Missing, v1alpha1.PackageVersion{Name: p.Name, Version: version})
 			}
-			// A node that has the set's version already stays at the set's level.
+			// A node that has the set's version already stays up to date with the set.
 			if !named || at >= 0 || n.lacks(p, version) {
 				version = n.fix(settings, p)
 			}

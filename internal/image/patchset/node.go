@@ -12,7 +12,7 @@ type Node struct {
 	OS string
 	// Packages are in order of name. Of several versions, such as of a kernel, the newest comes first.
 	Packages []Package
-	// Offers holds, by name, the versions in the node's repositories.
+	// Offers contains, by name, the versions in the node's repositories.
 	Offers map[string][]Offer
 	// Compare orders versions as the package manager does.
 	Compare func(a, b string) int
@@ -78,8 +78,8 @@ func (n Node) lacks(p Package, version string) bool {
 	return order < 0 || order == 0 && p.Broken
 }
 
-// Resolve returns the node's patch level. It holds the fixes that the node has already too, so that it brings any
-// node to the same level.
+// Resolve returns the node's package set. It includes the fixes that the node has already too, so that it brings any
+// node to the same versions.
 func (n Node) Resolve(settings v1alpha1.PatchSettings) *v1alpha1.PackageSet {
 	set := &v1alpha1.PackageSet{OS: n.OS}
 	for _, p := range n.Newest() {

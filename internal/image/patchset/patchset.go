@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 )
 
-// None of these can start an option, a path or a pattern, or hold a space. A final - or + on the last word
+// None of these can start an option, a path or a pattern, or contain a space. A final - or + on the last word
 // of an argument is an order to apt, which is why a version cannot end in -.
 var (
 	nameSyntax    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9+._-]*(:[a-z0-9]+)?$`)
@@ -44,7 +44,7 @@ func Excluded(settings v1alpha1.PatchSettings, name string) bool {
 	return matches(name, Exclusions(settings)...)
 }
 
-// CheckSettings repeats the schema's rules. It does not quote a URL, which may hold a password.
+// CheckSettings repeats the schema's rules. It does not quote a URL, which may contain a password.
 func CheckSettings(settings v1alpha1.PatchSettings) error {
 	for _, field := range [][2]string{{"proxy", settings.Proxy}, {"mirror", settings.Mirror}} {
 		if url := field[1]; url != "" && (len(url) > maxURLBytes || !urlSyntax.MatchString(url)) {

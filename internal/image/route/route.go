@@ -16,7 +16,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
-// Situation is a pool and what the cloud holds for it.
+// Situation is a pool and its state in the cloud.
 type Situation struct {
 	Now  time.Time
 	Pool provider.Pool

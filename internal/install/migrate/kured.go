@@ -49,7 +49,7 @@ type kured struct {
 }
 
 // Kured returns the policy that matches a kured DaemonSet. It repeats no value that may be a secret.
-// cluster holds the nodes, and is nil for a manifest.
+// cluster contains the nodes, and is nil for a manifest.
 func Kured(daemon *appsv1.DaemonSet, cluster *cluster.Snapshot) (*Result, error) {
 	k := kured{Result: newResult(cmp.Or(daemon.Name, "kured")), pod: &daemon.Spec.Template.Spec, container: KuredContainer(daemon), cluster: cluster}
 	if k.container == nil {

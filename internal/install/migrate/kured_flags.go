@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// settings holds the values of kured's flags, each in the order given. Reading a flag uses it up.
+// settings contains the values of kured's flags, each in the order given. Reading a flag uses it up.
 type settings map[string][]string
 
 func isSwitch(name string) bool {

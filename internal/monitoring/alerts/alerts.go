@@ -23,30 +23,30 @@ const Timeout = 10 * time.Second
 
 const maxAnswerBytes = 8 << 20
 
-// Query is a gate, ready to ask.
+// Query is a Prometheus check, ready to ask.
 type Query struct {
 	url string
 	// ignored is nil when none is.
 	chosen, ignored *regexp.Regexp
-	// also are further gates, whose alerts count too.
+	// also are further checks, whose alerts count too.
 	also []*Query
 }
 
-// New checks a gate. It returns nil for none.
-func New(gate *v1alpha1.PrometheusGate) (*Query, error) {
-	if err := gate.Validate(); err != nil || gate == nil {
+// New validates a Prometheus check. It returns nil for none.
+func New(check *v1alpha1.PrometheusGate) (*Query, error) {
+	if err := check.Validate(); err != nil || check == nil {
 		return nil, err
 	}
 	states := `alertstate="firing"`
-	if gate.IncludePending {
+	if check.IncludePending {
 		states = `alertstate=~"firing|pending"`
 	}
-	q := &Query{url: strings.TrimRight(gate.URL, "/") + "/api/v1/query?query=" + url.QueryEscape("count by (alertname) (ALERTS{"+states+"})")}
-	if q.chosen = regexp.MustCompile(gate.Alerts); gate.IgnoreAlerts != "" {
-		q.ignored = regexp.MustCompile(gate.IgnoreAlerts)
+	q := &Query{url: strings.TrimRight(check.URL, "/") + "/api/v1/query?query=" + url.QueryEscape("count by (alertname) (ALERTS{"+states+"})")}
+	if q.chosen = regexp.MustCompile(check.Alerts); check.IgnoreAlerts != "" {
+		q.ignored = regexp.MustCompile(check.IgnoreAlerts)
 	}
-	for i := range gate.Also {
-		other, err := New(&gate.Also[i])
+	for i := range check.Also {
+		other, err := New(&check.Also[i])
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +89,7 @@ func (q *Query) Firing(ctx context.Context) ([]string, error) {
 		return nil, errors.New("the answer is not the result of a Prometheus query, or is over 8 MiB")
 	}
 	if answer.IsPartial || len(answer.Warnings) > 0 {
-		// A warning is not quoted, since it may hold a store's URL.
+		// A warning is not quoted, since it may contain a store's URL.
 		return nil, errors.New("the answer is partial, or comes with warnings, so a store may be down")
 	}
 	names := map[string]bool{}

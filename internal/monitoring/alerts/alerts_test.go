@@ -26,7 +26,7 @@ func TestFiring(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	for gate, want := range map[*v1alpha1.PrometheusGate]string{
+	for check, want := range map[*v1alpha1.PrometheusGate]string{
 		{URL: server.URL + "/thanos", Alerts: "None"}:                                                     "is partial",
 		{URL: server.URL + "/victoria", Alerts: "None"}:                                                   "is partial",
 		{URL: server.URL, Alerts: "None", Also: []v1alpha1.PrometheusGate{{URL: server.URL + "/thanos"}}}: "is partial",
@@ -38,12 +38,12 @@ func TestFiring(t *testing.T) {
 		{URL: strings.Replace(server.URL, "//", "//me:secret@", 1)}: "no password",
 	} {
 		var names []string
-		query, err := New(gate)
+		query, err := New(check)
 		if err == nil {
 			names, err = query.Firing(t.Context())
 		}
 		if got := fmt.Sprint(names, err); !strings.Contains(got, want) || strings.Contains(got, "secret") {
-			t.Errorf("%+v: got %s, want %s", gate, got, want)
+			t.Errorf("%+v: got %s, want %s", check, got, want)
 		}
 	}
 }

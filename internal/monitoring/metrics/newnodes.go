@@ -26,7 +26,7 @@ func countNewNodes(s *cluster.Snapshot) map[string]map[string]int {
 	return counts
 }
 
-// newNodeState is empty for a node that was never gated, or has its patches by now.
+// newNodeState is empty for a node that never had the startup taint, or has its patches by now.
 func newNodeState(n *cluster.Node, state *v1alpha1.NodeState) string {
 	if state == nil || state.Spec.NewNode == nil || state.Spec.NewNode.NodeUID != n.UID {
 		return ""

@@ -22,7 +22,7 @@ const requestsPerSecond = 20
 // Options say how the metrics are served.
 type Options struct {
 	Address string
-	// CertDir holds tls.crt and tls.key. Without it the certificate is self-signed.
+	// CertDir contains tls.crt and tls.key. Without it the certificate is self-signed.
 	CertDir string
 }
 

@@ -26,7 +26,7 @@ const (
 	maxRetryAfter = time.Minute
 )
 
-// Endpoint is a webhook. Its URL is a secret, so it is kept in a file and no error holds any part of it.
+// Endpoint is a webhook. Its URL is a secret, so it is kept in a file and no error contains any part of it.
 type Endpoint struct {
 	Format Format
 	File   string
@@ -34,7 +34,7 @@ type Endpoint struct {
 	Count func(delivered bool)
 }
 
-// ParseEndpoint reads FORMAT=FILE, and checks that the file holds a URL.
+// ParseEndpoint reads FORMAT=FILE, and checks that the file contains a URL.
 func ParseEndpoint(text string) (Endpoint, error) {
 	name, file, _ := strings.Cut(text, "=")
 	e := Endpoint{Format: Format(strings.ToLower(strings.TrimSpace(name))), File: file}

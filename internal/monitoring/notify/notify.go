@@ -1,5 +1,5 @@
 // Package notify tells Slack, Teams and plain webhooks how rollouts go. Each endpoint has a queue and
-// a goroutine of its own, so a dead one holds up neither a rollout nor another endpoint.
+// a goroutine of its own, so a dead one blocks neither a rollout nor another endpoint.
 package notify
 
 import (

@@ -21,7 +21,7 @@ const (
 
 // Collector gets each distinct inventory from one of the nodes that have it. The zero value is ready.
 type Collector struct {
-	// asked holds, by node, when it was last asked. Losing it costs only time.
+	// asked records, by node, when it was last asked. Losing it costs only time.
 	asked map[string]time.Time
 }
 
@@ -29,7 +29,7 @@ type Collector struct {
 type Collection struct {
 	Create []*v1alpha1.PackageInventory
 	Delete []string
-	// Ask holds, by node, the new value of spec.sendInventory.
+	// Ask contains, by node, the new value of spec.sendInventory.
 	Ask map[string]string
 	// Awaited is set while a node has been asked.
 	Awaited bool

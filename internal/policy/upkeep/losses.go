@@ -55,7 +55,7 @@ func (l *Losses) Observe(s *cluster.Snapshot, claims policy.Claims, now time.Tim
 	l.starting = starting
 }
 
-// Of returns what the policy's status should hold: the recent losses that it has, and those seen since.
+// Of returns what the policy's status should contain: the recent losses that it has, and those seen since.
 func (l *Losses) Of(p *v1alpha1.PoolPolicy, now time.Time) (lost []v1alpha1.LostNewNode) {
 	for _, n := range slices.Concat(p.Status.LostNewNodes, l.seen[p.UID]) {
 		known := slices.ContainsFunc(lost, func(other v1alpha1.LostNewNode) bool { return other.Pool == n.Pool && other.Time.Equal(&n.Time) })

@@ -47,7 +47,7 @@ func (g *newNode) next() (step Step, due bool) {
 		return g.awaitBoot()
 	case g.source() == nil:
 		return g.enter(v1alpha1.NodeDone, node.Wait{}), true
-	case g.Losses.Loops(g.policy, g.node.Pool, g.Now) && !g.holds():
+	case g.Losses.Loops(g.policy, g.node.Pool, g.Now) && !g.keepsTaint():
 		return g.release(node.Wait{Reason: v1alpha1.ReasonNewNodeLoop, Message: fmt.Sprintf(
 			"%d new nodes of the pool were removed within an hour while they were being patched: give them more time in the autoscaler, or use a newer image", loopLosses)}), true
 	case !tainted && record.Phase == v1alpha1.NodePending:
@@ -61,7 +61,7 @@ func (g *newNode) next() (step Step, due bool) {
 // source returns the rollout that recorded the set for the node, or nil if it is not to be patched.
 func (g *newNode) source() *v1alpha1.NodeRollout {
 	p := g.policy
-	if p == nil || !p.Spec.Follows(v1alpha1.ChannelSecurityPatch) || g.node.Windows() || paused(g.Cluster, p) && !g.holds() {
+	if p == nil || !p.Spec.Follows(v1alpha1.ChannelSecurityPatch) || g.node.Windows() || paused(g.Cluster, p) && !g.keepsTaint() {
 		return nil
 	}
 	for _, r := range g.sets {
@@ -81,7 +81,7 @@ func (g *newNode) isNew(tainted bool) bool {
 		g.state.Progress(source.UID) == nil && !slices.ContainsFunc(g.node.Pods, works) && !paused(g.Cluster, g.policy)
 }
 
-func (g *newNode) holds() bool {
+func (g *newNode) keepsTaint() bool {
 	return g.policy != nil && g.policy.Spec.NewNodes.OnFailure == v1alpha1.NewNodeHold
 }
 
@@ -141,7 +141,7 @@ func (g *newNode) rebootExpiry() *metav1.Time {
 	return new(metav1.NewTime(g.Now.Add(min(max(g.timeout(), node.ProbeTimeout), node.LongestRequest))).Rfc3339Copy())
 }
 
-// awaitBoot holds whatever has become of the policy, since the node may be about to go down.
+// awaitBoot goes on whatever has become of the policy, since the node may be about to go down.
 func (g *newNode) awaitBoot() (Step, bool) {
 	request, answer := g.state.Spec.Reboot, g.state.Status.Reboot
 	if request == nil {
@@ -156,7 +156,7 @@ func (g *newNode) awaitBoot() (Step, bool) {
 	case !rebooted && !answered && (!g.node.Starting() || slices.ContainsFunc(g.node.Pods, works)):
 		// The write fails if the agent accepts first.
 		return g.release(node.Wait{Reason: v1alpha1.ReasonRebootPending, Message: "it took work before its reboot, which is left to a rollout"}), true
-	case !rebooted && !answered && (g.holds() || g.timeout() > node.LongestRequest && !g.overdue()) && request.Expired(g.Now):
+	case !rebooted && !answered && (g.keepsTaint() || g.timeout() > node.LongestRequest && !g.overdue()) && request.Expired(g.Now):
 		// The node has no work, and may wait for its agent for longer than a request stands.
 		next := g.state.DeepCopy()
 		next.Spec.Reboot.Expires = g.rebootExpiry()
@@ -167,9 +167,9 @@ func (g *newNode) awaitBoot() (Step, bool) {
 	return Step{}, false
 }
 
-// fail releases the node, or holds it with its request standing, so that it is patched once that can be done.
+// fail releases the node, or keeps it tainted with its request standing, so that it is patched once that can be done.
 func (g *newNode) fail(cause node.Wait) (Step, bool) {
-	if !g.holds() || !g.node.Starting() {
+	if !g.keepsTaint() || !g.node.Starting() {
 		return g.release(cause), true
 	}
 	next := g.state.DeepCopy()

@@ -3,7 +3,7 @@ package apilifecycle
 // Newest is the latest release whose removals the table records as fact. Later ones are plans.
 const Newest Release = 38
 
-// table follows the lifecycle methods of k8s.io/api, and a test holds it to
+// table follows the lifecycle methods of k8s.io/api, and a test compares it with
 // them. It is not generated from them because types leave that module some time
 // after their removal, and because its replacements are often missing or stale.
 var table = []struct {

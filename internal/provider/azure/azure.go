@@ -1,5 +1,5 @@
 // Package azure is the provider for AKS pools and for Azure scale sets that no platform manages. Its subpackages
-// aks and vmss make the calls. This one plans them, and holds what AKS does in its own way.
+// aks and vmss make the calls. This one plans them, and implements what AKS does in its own way.
 package azure
 
 import (
@@ -17,7 +17,7 @@ import (
 type Options = arm.Options
 
 // Cloud is a lazy way to Azure. It touches no credential and no network until a cluster turns out to be there.
-// Keep one for the life of the process, since it holds the rate limiter.
+// Keep one for the life of the process, since it owns the rate limiter.
 type Cloud struct {
 	options Options
 	// turn is a channel and not a mutex, so that a caller can give up while another signs in.

@@ -135,7 +135,7 @@ func (p *planner) release() {
 	memo.Release()
 }
 
-// abandon says what a failure has kept from being put back.
+// abandon says what a failure has kept from being restored.
 func (p *planner) abandon() {
 	memo, why := p.memo, phrase.Clip(p.goal.Failure.Error(), v1alpha1.MaxMessageBytes)
 	if p.goal.Failure.Class != provider.Unfinished {

@@ -7,7 +7,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
-// Blue/green sets the bounds of both pools' autoscalers. The memo's Original holds the bounds that the pool which
+// Blue/green sets the bounds of both pools' autoscalers. The memo's Original contains the bounds that the pool which
 // stays is to end with, and takes over whatever someone else sets on either pool meanwhile.
 
 func recorded(b *provider.Bounds) *v1alpha1.AutoscalerBounds {

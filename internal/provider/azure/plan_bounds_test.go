@@ -21,7 +21,7 @@ func TestOnlyOtherPeoplesBoundsAreAdopted(t *testing.T) {
 		"an edit before our write":       {of(3, 6), of(0, 1), of(4, 6), of(4, 6), true},
 		"an edit on top of our write":    {of(1, 6), of(2, 6), of(2, 8), of(3, 8), true},
 		"a maximum below the minimum":    {of(1, 6), nil, of(1, 2), of(2, 2), true},
-		"the old bounds are put back":    {of(0, 1), nil, of(3, 6), of(3, 6), true},
+		"the old bounds are restored":    {of(0, 1), nil, of(3, 6), of(3, 6), true},
 		"the autoscaler is switched on":  {nil, nil, of(1, 4), of(1, 4), true},
 		"the autoscaler is switched off": {of(0, 1), nil, nil, of(3, 6), false},
 	} {

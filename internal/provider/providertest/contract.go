@@ -1,4 +1,4 @@
-// Package providertest holds the contract that every provider must keep. It uses nothing but the provider's interface.
+// Package providertest defines the contract that every provider must keep. It uses nothing but the provider's interface.
 package providertest
 
 import (

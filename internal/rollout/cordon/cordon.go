@@ -1,6 +1,6 @@
-// Package cordon works out what to write on a Node so that it carries the marks that rollouts want
-// and no other of nodemolt's. Which marks are nodemolt's is stored on the Node, in the same write
-// as the marks, so someone else's are never undone. It is pure.
+// Package cordon works out what to write on a Node so that it has the cordon, taints and labels that rollouts want
+// and no other of nodemolt's. Which ones are nodemolt's is stored on the Node, in the same write
+// that sets them, so someone else's are never undone. It is pure.
 package cordon
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
-// The names of marks in the marks annotation.
+// The entries of [v1alpha1.MarksAnnotation].
 const (
 	cordon        = "cordon"
 	loadBalancers = "load-balancers"
@@ -40,7 +40,7 @@ const (
 	HandOver
 )
 
-// Want is the marks that a node should carry. The zero value wants none.
+// Want is the cordon, taints and labels that a node should have. The zero value wants none.
 type Want struct {
 	Cordon             Cordon
 	LeaveLoadBalancers bool
@@ -96,7 +96,7 @@ func (f *fields) set(key string, value any) {
 	(*f)[key] = value
 }
 
-// Patch returns a JSON merge patch that gives the node the wanted marks, or nil if it has them.
+// Patch returns a JSON merge patch that gives the node what is wanted, or nil if it has them.
 // The patch applies only to this version of the node.
 func Patch(n *cluster.Node, want Want, now time.Time) []byte {
 	if want == (Want{}) && n.Annotations[v1alpha1.MarksAnnotation] == "" && n.Annotations[v1alpha1.RolloutAnnotation] == "" &&

@@ -10,11 +10,11 @@ type Eviction struct {
 	*cluster.Pod
 	// Budget is what the eviction is charged to, or nil.
 	Budget *cluster.Budget
-	// Forced has the pod deleted, whatever its budget allows.
+	// Forced has the pod deleted, whatever its PDB allows.
 	Forced bool
 }
 
-// Evictions charges each pod to its budget.
+// Evictions charges each pod to its PDB.
 func (l *Ledger) Evictions(pods []*cluster.Pod, forced bool) []Eviction {
 	evictions := make([]Eviction, len(pods))
 	for i, p := range pods {
@@ -23,13 +23,13 @@ func (l *Ledger) Evictions(pods []*cluster.Pod, forced bool) []Eviction {
 	return evictions
 }
 
-// Allowed reports whether the pod's budget would let it go now.
+// Allowed reports whether the pod's PDB would let it go now.
 func (e Eviction) Allowed() bool {
 	return !pdb.Overlaps(e.Pod) && (e.Budget == nil || pdb.Allowance(e.Budget) > 0)
 }
 
-// Allot returns the evictions that should succeed now. Earlier ones get a budget's allowance first.
-// spent gives, by budget ID, the evictions that the snapshot does not show yet, and may be nil.
+// Allot returns the evictions that should succeed now. Earlier ones get a PDB's allowance first.
+// spent gives, by PDB ID, the evictions that the snapshot does not show yet, and may be nil.
 func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
 	var allowed []Eviction
 	left := map[cluster.Owner]int{}
@@ -52,7 +52,7 @@ func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
 	return allowed
 }
 
-// Spare is the budget's allowance, or less if its pods already show losses that its status does not.
+// Spare is the PDB's allowance, or less if its pods already show losses that its status does not.
 func Spare(b *cluster.Budget) int {
 	allowance := pdb.Allowance(b)
 	if allowance == 0 {

@@ -12,7 +12,7 @@ import (
 
 // describe names the pod that is least likely to leave by itself, and the cause.
 func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusals Refusals, now time.Time) Wait {
-	var held Eviction
+	var blocked Eviction
 	for _, e := range evict {
 		if pdb.Overlaps(e.Pod) {
 			return OverlapWait(e.Pod)
@@ -20,13 +20,13 @@ func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusal
 		if refusal, refused := refusals[e.UID]; refused {
 			return Wait{v1alpha1.ReasonEvictionRefused, fmt.Sprintf("the eviction of pod %s was refused: %s", e.Key, refusal)}
 		}
-		if !e.Allowed() && (held.Pod == nil || pdb.Width(e.Budget) < pdb.Width(held.Budget)) {
-			held = e
+		if !e.Allowed() && (blocked.Pod == nil || pdb.Width(e.Budget) < pdb.Width(blocked.Budget)) {
+			blocked = e
 		}
 	}
 	switch {
-	case held.Pod != nil:
-		return BudgetWait(held.Budget, held.Pod)
+	case blocked.Pod != nil:
+		return BudgetWait(blocked.Budget, blocked.Pod)
 	case len(evict) > 0:
 		return Wait{v1alpha1.ReasonEvicting, fmt.Sprintf("evicting pod %s%s", evict[0].Key, others(len(evict)))}
 	}
@@ -41,7 +41,7 @@ func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusal
 	return Wait{v1alpha1.ReasonPodTerminating, fmt.Sprintf("waiting for pod %s%s to stop", leaving[0].Key, others(len(leaving)))}
 }
 
-// OverlapWait names a pod and the several budgets that it is under.
+// OverlapWait names a pod and the several PDBs that it is under.
 func OverlapWait(p *cluster.Pod) Wait {
 	var names []string
 	for _, b := range p.Budgets() {
@@ -51,7 +51,7 @@ func OverlapWait(p *cluster.Pod) Wait {
 		"pod %s is selected by the PodDisruptionBudgets %s, and the API server evicts no pod that has several: narrow their selectors", p.Key, phrase.List(names, 4))}
 }
 
-// BudgetWait says why the budget that the pod is charged to holds it.
+// BudgetWait says why the PDB that the pod is charged to blocks its eviction.
 func BudgetWait(b *cluster.Budget, p *cluster.Pod) Wait {
 	why := fmt.Sprintf("%d of its %d pods are healthy, and it needs %d", b.Healthy, b.Expected, b.Desired)
 	switch {

@@ -11,7 +11,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
-// Charged returns the budget whose allowance evicting the pod would spend: its PodDisruptionBudget
+// Charged returns the PDB whose allowance evicting the pod would spend: its PodDisruptionBudget
 // or, if it has none, its workload's implicit budget. It is nil if the eviction is free.
 func (l *Ledger) Charged(p *cluster.Pod) *cluster.Budget {
 	if len(p.Budgets()) > 0 {
@@ -23,13 +23,13 @@ func (l *Ledger) Charged(p *cluster.Pod) *cluster.Budget {
 	return l.Implicit(p)
 }
 
-// Implicit returns the budget that stands in for a PodDisruptionBudget, or nil if the pod needs none.
+// Implicit returns the PDB that stands in for a PodDisruptionBudget, or nil if the pod needs none.
 // Its pods are those that are Ready and the replacements that are starting, so one that was sick already plays no part.
 func (l *Ledger) Implicit(p *cluster.Pod) *cluster.Budget {
 	if !l.implicit || !p.Replica() || len(p.Budgets()) > 0 {
 		return nil
 	}
-	b, known := l.budgets[p.Workload]
+	b, known := l.pdbs[p.Workload]
 	if !known && !l.optedOut(p.Workload) {
 		loss := l.Loss(p.Workload)
 		healthy, expected := len(loss.Ready), loss.Expected()
@@ -40,7 +40,7 @@ func (l *Ledger) Implicit(p *cluster.Pod) *cluster.Budget {
 			BudgetStatus: cluster.BudgetStatus{Expected: expected, Desired: desired, Healthy: healthy, Allowed: max(healthy-desired, 0)},
 		}
 	}
-	l.budgets[p.Workload] = b
+	l.pdbs[p.Workload] = b
 	return b
 }
 

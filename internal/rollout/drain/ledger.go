@@ -20,12 +20,12 @@ type Ledger struct {
 	Cluster *cluster.Snapshot
 	// implicit is false for a rollout that ignores implicit budgets.
 	implicit bool
-	// latest holds each workload's newest notes, which carry over what the earlier ones said.
+	// latest contains each workload's newest notes, which carry over what the earlier ones said.
 	latest map[cluster.Owner][]*v1alpha1.MovedWorkload
-	// doomed holds the Ready pods that will go down with their nodes, and whether that can still be called off.
-	doomed  map[*cluster.Pod]bool
-	losses  map[cluster.Owner]*Loss
-	budgets map[cluster.Owner]*cluster.Budget
+	// doomed contains the Ready pods that will go down with their nodes, and whether that can still be called off.
+	doomed map[*cluster.Pod]bool
+	losses map[cluster.Owner]*Loss
+	pdbs   map[cluster.Owner]*cluster.Budget
 }
 
 // Loss is what one workload lacks through the rollouts' doing.
@@ -34,7 +34,7 @@ type Loss struct {
 	Ready, Doomed []*cluster.Pod
 	// Down counts the pods that were evicted and have no Ready replacement.
 	Down int
-	// Starting holds those of their replacements that exist, the youngest first.
+	// Starting contains those of their replacements that exist, the youngest first.
 	Starting []*cluster.Pod
 	unready  []*cluster.Pod
 }
@@ -49,7 +49,7 @@ func (l *Loss) Expected() int { return len(l.Ready) + max(l.Down, len(l.Doomed))
 func (r *Rules) NewLedger(s *cluster.Snapshot) *Ledger {
 	return &Ledger{
 		Cluster: s, implicit: !r.IgnoreImplicitBudgets, latest: map[cluster.Owner][]*v1alpha1.MovedWorkload{},
-		doomed: map[*cluster.Pod]bool{}, losses: map[cluster.Owner]*Loss{}, budgets: map[cluster.Owner]*cluster.Budget{},
+		doomed: map[*cluster.Pod]bool{}, losses: map[cluster.Owner]*Loss{}, pdbs: map[cluster.Owner]*cluster.Budget{},
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A cordon does not keep away a pod that tolerates it, or one that is created with its node's name. Such pods
-// are evicted last, and once. Replacements that land on the node again go down with it, within their budgets.
+// are evicted last, and once. Replacements that land on the node again go down with it, within their PDBs.
 
 // passesCordon reports whether the pod's replacement may land on the node again. Times are stored to the second.
 func passesCordon(p *cluster.Pod, record *v1alpha1.NodeProgress) bool {
@@ -46,7 +46,7 @@ func (l *Ledger) lessDoomed(b *cluster.Budget) *cluster.Budget {
 	if b == nil || len(l.doomed) == 0 {
 		return b
 	}
-	if known := l.budgets[b.ID()]; known != nil {
+	if known := l.pdbs[b.ID()]; known != nil {
 		return known
 	}
 	less := *b
@@ -62,11 +62,11 @@ func (l *Ledger) lessDoomed(b *cluster.Budget) *cluster.Budget {
 		less.Allowed = max(min(b.Allowed, less.Healthy-b.Desired), 0)
 		b = &less
 	}
-	l.budgets[b.ID()] = b
+	l.pdbs[b.ID()] = b
 	return b
 }
 
-// returnedWait says which budget does not let the node go down with the pods that have returned to it, or is zero.
+// returnedWait says which PDB does not let the node go down with the pods that have returned to it, or is zero.
 // Of several such nodes, the first by name has the allowance.
 func (l *Ledger) returnedWait(n *cluster.Node) Wait {
 	for _, p := range n.Pods {

@@ -38,7 +38,7 @@ func (r Role) Moves() bool { return r == Evict || r == EvictLast }
 // Rules are a rollout's drain settings, ready to use.
 type Rules struct {
 	v1alpha1.DrainSettings
-	// Now is what protections with an end are held against. Left zero, none has ended.
+	// Now is what protections with an end are compared with. Left zero, none has ended.
 	Now     time.Time
 	waitFor []labels.Selector
 }

@@ -23,16 +23,16 @@ type Wait struct {
 type Step struct {
 	// Record is the node's record as it should be. Store it before acting on Evict.
 	Record v1alpha1.NodeProgress
-	// Evict lists the pods to evict as their budgets allow.
+	// Evict lists the pods to evict as their PDBs allow.
 	Evict []Eviction
 	// Empty means that nothing is left to wait for.
 	Empty bool
-	// TimedOut means that the node should be given back. Wait then names the cause.
+	// TimedOut means that the node should be uncordoned. Wait then names the cause.
 	TimedOut bool
 	Wait     Wait
 }
 
-// Refusals holds, by pod, what a webhook or the API server last answered to an eviction that no budget refused.
+// Refusals contains, by pod, what a webhook or the API server last answered to an eviction that no PDB refused.
 type Refusals map[types.UID]string
 
 // remaining sorts the pods that keep a node from being empty.
@@ -161,7 +161,7 @@ func (r *Rules) checkProgress(step *Step, left *remaining, l *Ledger, settled, n
 }
 
 // movedSince sees progress that leaves the count of pods alone: a long grace period that is still
-// running, or a budget that is serving other nodes.
+// running, or a PDB that is serving other nodes.
 func (l *Ledger) movedSince(left *remaining, start, since time.Time) bool {
 	for _, p := range left.leaving {
 		if p.Deadline.After(since) {

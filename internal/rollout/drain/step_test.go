@@ -126,7 +126,7 @@ func TestAllotSpendsNoMoreThanThePodsShow(t *testing.T) {
 	if got := Allot(evictions(n.Pods), map[cluster.Owner]int{n.Pods[0].Budgets()[0].ID(): 1}); len(got) != 1 {
 		t.Errorf("with one eviction under way, allotted %d pods", len(got))
 	}
-	// The budget's status has yet to show this.
+	// The PDB's status has yet to show this.
 	s.Set(clustertest.Pod("web", "3", "n", terminating(0, 30)))
 	if got := Allot(evictions(n.Pods[:3]), nil); len(got) != 1 {
 		t.Errorf("with one pod lost, allotted %d pods", len(got))

@@ -25,7 +25,7 @@ type Move struct {
 	Next *v1alpha1.NodeState
 	// Emptied is set if Next rests on the node being empty, which the caller must confirm with the API server.
 	Emptied bool
-	// Evict lists the pods to evict as their budgets allow.
+	// Evict lists the pods to evict as their PDBs allow.
 	Evict []drain.Eviction
 	Wait  Wait
 }
@@ -49,7 +49,7 @@ type advancer struct {
 	now      time.Time
 	canaries int
 	capacity *Capacity
-	// newest holds the time of each workload's latest note.
+	// newest contains the time of each workload's latest note.
 	newest map[cluster.Owner]time.Time
 	// balancers is made when a drain first needs it.
 	balancers *balancers
@@ -121,7 +121,7 @@ func (a *advancer) drain(m Member) Move {
 	waitsForPod := m.Record.Reason == v1alpha1.ReasonPodMustFinish
 	switch {
 	case a.cordonBlocksReplacement(m):
-		// Giving it back may end the pause, and starting it again would then repeat the outage for ever.
+		// Uncordoning it may end the pause, and starting it again would then repeat the outage for ever.
 		return a.abortDrain(m, a.PauseWait())
 	case a.Ending() && !m.Record.Surplus, a.CancelsDrains() && !a.CleaningUp() && !waitsForPod, a.SurgeWait(m) != Wait{} && !waitsForPod:
 		return a.enter(m, v1alpha1.NodePending, Wait{})

@@ -13,7 +13,7 @@ import (
 type balancers struct {
 	// open counts the Ready nodes that are in load balancers, if the cluster has any.
 	open int
-	// local holds, by node, the Services with externalTrafficPolicy Local that have a Ready pod there.
+	// local contains, by node, the Services with externalTrafficPolicy Local that have a Ready pod there.
 	local map[*cluster.Node][]*localService
 }
 

@@ -45,7 +45,7 @@ type Pool struct {
 // Free is how many more nodes may go down. It is negative when too many are.
 func (p *Pool) Free() int { return p.Up - (p.Size - p.Limit) }
 
-// Measure counts every pool of the rollout's snapshot, which must hold the rollout itself.
+// Measure counts every pool of the rollout's snapshot, which must contain the rollout itself.
 func Measure(run *Run) *Capacity {
 	s := run.Cluster
 	c := &Capacity{cluster: s, run: run, quorum: run.quorum(), pools: map[poolKey]*Pool{}}

@@ -7,7 +7,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/cordon"
 )
 
-// Cordons returns, by node, the marks that the active rollouts want. A node that is not listed
+// Cordons returns, by node, the cordon, taints and labels that the active rollouts want. A node that is not listed
 // should have none, so but for a quarantine, whatever an ended or deleted rollout left behind is undone too.
 func Cordons(s *cluster.Snapshot) map[string]cordon.Want {
 	wants := map[string]cordon.Want{}
@@ -51,7 +51,7 @@ func (r *Run) cordonFor(m Member) cordon.Want {
 		// The taint turns away the pods that tolerate a cordon, such as our own controller.
 		want = cordon.Want{Cordon: cordon.Set, NoScaleDown: true, Taint: true, Rollout: r.Name, LeaveLoadBalancers: m.Record.Reason != v1alpha1.ReasonPodMustFinish}
 		if phase == v1alpha1.NodeDraining && r.Cordoned(m) {
-			// If someone has lifted the cordon, the node is given back rather than fought over.
+			// If someone has lifted the cordon, the node is uncordoned rather than fought over.
 			want.Cordon = cordon.Keep
 		}
 	case phase == v1alpha1.NodeDone && r.InSourcePool(m) && !r.Status.Pools[0].Released:

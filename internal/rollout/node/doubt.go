@@ -38,7 +38,7 @@ func (r *Run) unreadableState() error {
 	return first.Unreadable.Err("NodeState", first.Name)
 }
 
-// CancelDrains is Advance for a snapshot that may be out of date. It only gives nodes back, and only if the rollout
+// CancelDrains is Advance for a snapshot that may be out of date. It only uncordons nodes, and only if the rollout
 // is ending or paused anyway: a timeout or a next step would rest on what is not known.
 func (r *Run) CancelDrains(refusals drain.Refusals, now time.Time) []Move {
 	if !r.Started() || !r.Ending() && !r.CancelsDrains() {

@@ -26,12 +26,12 @@ func (r *Run) estimate(counts v1alpha1.NodeCounts) *metav1.Time {
 			spent, last = spent+m.Record.Since.Sub(m.Record.StartTime.Time), latest(last, m.Record.Since.Time)
 		}
 	}
-	slots := 0
+	atOnce := 0
 	for _, size := range sizes {
-		slots += r.Spec.Strategy.Unavailable(size) + r.Spec.Strategy.Surge(size)
+		atOnce += r.Spec.Strategy.Unavailable(size) + r.Spec.Strategy.Surge(size)
 	}
-	slots = max(slots, 1)
-	remaining := spent / time.Duration(counts.Done) * time.Duration((left+slots-1)/slots)
+	atOnce = max(atOnce, 1)
+	remaining := spent / time.Duration(counts.Done) * time.Duration((left+atOnce-1)/atOnce)
 	since, done := r.Status.StartTime, int(counts.Done)
 	if passed := r.Status.CanaryPassedTime; passed != nil {
 		since, done = passed, done-r.Spec.Strategy.Canaries()
@@ -40,8 +40,8 @@ func (r *Run) estimate(counts v1alpha1.NodeCounts) *metav1.Time {
 	switch {
 	case !r.CanaryPassed():
 		remaining += r.soak()
-	case done >= slots:
-		// Budgets may keep slots idle, which only the rate shows.
+	case done >= atOnce:
+		// PDBs may keep a rollout below maxUnavailable, which only the rate shows.
 		remaining = last.Sub(since.Time) / time.Duration(done) * time.Duration(left)
 	}
 	return new(metav1.NewTime(last.Add(remaining)).Rfc3339Copy())

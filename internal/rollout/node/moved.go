@@ -47,7 +47,7 @@ func goesDown(r *v1alpha1.NodeRollout, record *v1alpha1.NodeProgress) bool {
 	case v1alpha1.NodeDraining:
 		return action.Of(r).Then != action.StayCordoned
 	case v1alpha1.NodeDone:
-		// Only a node that blue/green has vacated keeps its last pods, and its machine is yet to be deleted.
+		// Only a node that blue/green has drained keeps its last pods, and its machine is yet to be deleted.
 		return len(record.LastPods) > 0
 	}
 	return record.Phase == v1alpha1.NodeRebooting || record.Phase == v1alpha1.NodeRemoving

@@ -42,7 +42,7 @@ func (s *stage) set(objects ...runtime.Object) {
 
 func (s *stage) member() Member { return s.Members[0] }
 
-// draining starts a node and gives it the marks of that.
+// draining starts a node and cordons it.
 func (s *stage) draining(i int) {
 	s.set(s.Start(s.Members[i], false, false, s.now))
 	m := s.Members[i]

@@ -41,7 +41,7 @@ func (a *advancer) installedDrained(m Member) Move {
 	return Move{Next: a.With(m, a.stillDrained(record, v1alpha1.NodeDraining))}
 }
 
-// keepUntilRebooted overrules a move that would give a node back between its install and its reboot, if the install
+// keepUntilRebooted overrules a move that would uncordon a node between its install and its reboot, if the install
 // has restarted systemd or the runtime. Its network may be broken, with nothing to show it.
 func (a *advancer) keepUntilRebooted(m Member, move Move) Move {
 	record := *m.Record

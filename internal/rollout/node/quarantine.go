@@ -57,7 +57,7 @@ func (a *advancer) confirmQuarantine(m Member) Move {
 	return Move{Next: a.With(m, record)}
 }
 
-// quarantineCordon returns the marks that a quarantine gives the node, which are none for most.
+// quarantineCordon returns the cordon and labels that a quarantine gives the node, which are none for most.
 func quarantineCordon(s *cluster.Snapshot, n *cluster.Node) cordon.Want {
 	var want cordon.Want
 	if n.Quarantined() {

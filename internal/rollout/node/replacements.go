@@ -17,7 +17,7 @@ import (
 // lack is what one workload that the rollout has moved still lacks.
 type lack struct {
 	workload cluster.Owner
-	// starting holds the replacements that are not Ready, and uncreated counts those that do not exist.
+	// starting contains the replacements that are not Ready, and uncreated counts those that do not exist.
 	starting  []*cluster.Pod
 	uncreated int
 }
@@ -98,7 +98,7 @@ func (r *Run) surgeStillNeeded(m Member) Wait {
 	return Wait{}
 }
 
-// keepSurge holds an emptied surge node, and gives it back if its pods' replacements do not come: they may need its room.
+// keepSurge keeps an emptied surge node, and uncordons it if its pods' replacements do not come: they may need its room.
 func (a *advancer) keepSurge(m Member) Move {
 	wait, record := a.surgeStillNeeded(m), *m.Record
 	switch {
@@ -112,7 +112,7 @@ func (a *advancer) keepSurge(m Member) Move {
 }
 
 // inDoubt is false for a workload that serves, and whose replacements start as usual under a PodDisruptionBudget.
-// That budget guards it from the next rollout too.
+// That PDB guards it from the next rollout too.
 func (r *Run) inDoubt(l lack) bool {
 	return l.uncreated > 0 || len(r.Ledger().Loss(l.workload).Ready) == 0 || slices.ContainsFunc(l.starting, func(p *cluster.Pod) bool {
 		return len(p.Budgets()) == 0 || p.Node == "" || p.Problem != "" && p.Problem != "ContainerCreating" && p.Problem != "PodInitializing"

@@ -14,7 +14,7 @@ import (
 // LongestRequest is how long a request stands where the node's timeout is longer, or has no limit.
 const LongestRequest = 24 * time.Hour
 
-// rebootBegan is when the node's timeout began to run: at the request, or when a lock was last seen to hold it.
+// rebootBegan is when the node's timeout began to run: at the request, or when a lock was last seen to block it.
 func rebootBegan(record *v1alpha1.NodeProgress) time.Time {
 	return cmp.Or(record.ProgressTime, &record.Since).Time
 }

@@ -1,5 +1,5 @@
 // Package node is the state machine of a NodeRollout: from a snapshot it works out each node's
-// next record, the marks that nodes should carry, how the rollout ends, and its status. It is pure.
+// next record, the cordons that nodes should have, how the rollout ends, and its status. It is pure.
 package node
 
 import (
@@ -185,7 +185,7 @@ func (r *Run) With(m Member, record v1alpha1.NodeProgress) *v1alpha1.NodeState {
 		state.Spec.Image = r.Spec.Image
 	}
 	if m.Record.Phase == v1alpha1.NodeRebooting && record.Phase != v1alpha1.NodeRebooting {
-		// An agent that turns up late must not reboot a node that has been given back.
+		// An agent that turns up late must not reboot a node that has been uncordoned.
 		state.Spec.Reboot = nil
 	}
 	if m.Record.Phase == v1alpha1.NodePatching && record.Phase != v1alpha1.NodePatching {

@@ -22,7 +22,7 @@ type Waiter struct {
 
 // Activity is what one pass over a rollout found.
 type Activity struct {
-	// InFlight holds what each node in flight waits for, by name.
+	// InFlight contains what each node in flight waits for, by name.
 	InFlight map[string]Wait
 	Waiters  []Waiter
 	// Blocker is set when the rollout as a whole waits for something.

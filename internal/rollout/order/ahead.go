@@ -13,24 +13,24 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/placement"
 )
 
-// mayMoveAhead reports whether pods may leave nodes that have no slot yet. A check that is to run
+// mayMoveAhead reports whether pods may leave nodes whose turn has not come. A check that is to run
 // before each node must see its pods still there.
 func (p *planner) mayMoveAhead() bool {
 	return p.Spec.Strategy.MovesAhead() && p.Started() && p.CanaryPassed() && !p.Ending() && p.dueInWindow() && !p.CheckBefore &&
 		slices.ContainsFunc(p.Members, func(m node.Member) bool { return m.Record.Phase == v1alpha1.NodeDone })
 }
 
-// moveAhead uses the allowance of critical budgets that would otherwise lie idle while their nodes
-// wait for a slot. waiting holds the nodes that need only their turn, the next first.
+// moveAhead uses the allowance of critical PDBs that would otherwise lie idle while their nodes
+// wait for maxUnavailable. waiting contains the nodes that need only their turn, the next first.
 func (p *planner) moveAhead(waiting []*candidate) {
 	if len(waiting) == 0 || !p.mayMoveAhead() {
 		return
 	}
-	held := func(d demand) bool { return d.pods > 0 && d.turn(d.reserved+d.pods) > 0 && p.pace.critical(d.lane) }
+	blocked := func(d demand) bool { return d.pods > 0 && d.turn(d.reserved+d.pods) > 0 && p.pace.critical(d.lane) }
 	// Whole nodes come first, since one that has lost all its slow pods can start at any time.
 	for _, whole := range []bool{true, false} {
 		for _, c := range waiting {
-			if whole && slices.ContainsFunc(c.demands, held) {
+			if whole && slices.ContainsFunc(c.demands, blocked) {
 				continue
 			}
 			for i := range c.demands {
@@ -42,7 +42,7 @@ func (p *planner) moveAhead(waiting []*candidate) {
 	}
 }
 
-// moveOff lists as many of a demand's pods as their budget allows now, and as have a place to stay.
+// moveOff lists as many of a demand's pods as their PDB allows now, and as have a place to stay.
 func (p *planner) moveOff(c *candidate, d *demand) {
 	for _, pod := range c.Node.Pods {
 		if d.turn(d.reserved+1) > 0 {

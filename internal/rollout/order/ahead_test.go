@@ -12,7 +12,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
-// Node a is done, b holds the only slot, and c, d and e each have a replica under a budget of one.
+// Node a is done, b uses up maxUnavailable, and c, d and e each have a replica under a PDB of one.
 func TestMovesAheadOnlyWhenItIsSafeAndHelps(t *testing.T) {
 	for name, c := range map[string]struct {
 		pod    func(*corev1.Pod)

@@ -20,9 +20,9 @@ const (
 	// tierDown is down already, so working on it costs nothing.
 	tierDown tierKind = iota
 	tierFree
-	// tierMustWait has a pod that must finish in place, and may hold its slot for hours.
+	// tierMustWait has a pod that must finish in place, and may stay unavailable for hours.
 	tierMustWait
-	// tierBlocked has a budget that waiting will not open. It is tried singly, as an operator may release it.
+	// tierBlocked has a PDB that waiting will not open. It is tried singly, as an operator may release it.
 	tierBlocked
 	tierRetry
 	tierController
@@ -39,14 +39,14 @@ type candidate struct {
 	mustWait    bool
 	// clings is set if a replacement may land on the node again.
 	clings bool
-	// starting holds the lanes of the pods that are not yet Ready, and so may go for free.
+	// starting contains the lanes of the pods that are not yet Ready, and so may go for free.
 	starting []*lane
-	// blocked is set if a budget will not open by itself, and refused if the node may not even be tried.
+	// blocked is set if a PDB will not open by itself, and refused if the node may not even be tried.
 	blocked, refused node.Wait
 	placed           placement.Result
 }
 
-// demand is the pods of one node under one budget.
+// demand is the pods of one node under one PDB.
 type demand struct {
 	*lane
 	pods  int

@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
-// master is in a pool of its own, so that only the quorum can hold it.
+// master is in a pool of its own, so that only the quorum can block it.
 func master(name string, changes ...func(*corev1.Node)) *corev1.Node {
 	return ft.Node(name, append(changes, ft.ControlPlane, ft.Labeled(ft.PoolLabel, name))...)
 }

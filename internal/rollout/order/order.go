@@ -21,7 +21,7 @@ type Input struct {
 	Now time.Time
 	// ControllerNode goes last.
 	ControllerNode string
-	// Deferred holds, by name, the nodes that may not start, such as those that pre-flight blocks.
+	// Deferred contains, by name, the nodes that may not start, such as those that pre-flight blocks.
 	Deferred map[string]node.Wait
 	// Headroom is, by pool, how many nodes an autoscaler may still add.
 	Headroom map[string]int
@@ -33,7 +33,7 @@ type Input struct {
 type Plan struct {
 	Start []Start
 	Waits []node.Waiter
-	// Ahead lists pods to evict now, within their budgets, although their nodes have not started. Store the run's NoteAhead first.
+	// Ahead lists pods to evict now, within their PDBs, although their nodes have not started. Store the run's NoteAhead first.
 	Ahead []drain.Eviction
 	// Weighed counts the pods that were looked at, as a measure of the work done.
 	Weighed int
@@ -47,7 +47,7 @@ type Start struct {
 	Alone bool
 }
 
-// planner holds one call's working state.
+// planner is one call's working state.
 type planner struct {
 	Input
 	Plan
@@ -59,7 +59,7 @@ type planner struct {
 	// moving counts the rollout's nodes in flight that are not just waiting for a pod to finish.
 	moving, inFlight int
 	turn             turnWait
-	// waiting holds the free nodes that need only their turn, the next first.
+	// waiting contains the free nodes that need only their turn, the next first.
 	waiting []*candidate
 }
 
@@ -190,7 +190,7 @@ type turnWait struct {
 
 // serve starts what it can of one tier. It reports whether any node is left that needs only its turn.
 func (p *planner) serve(tier tierKind, candidates []*candidate, behind bool) (queued bool) {
-	var cramped []*candidate
+	var shortOfRoom []*candidate
 	for c := range p.ordered(candidates) {
 		if wait := p.tierWait(tier, c, behind); wait != (node.Wait{}) {
 			p.wait(c.Member, wait)
@@ -212,10 +212,10 @@ func (p *planner) serve(tier tierKind, candidates []*candidate, behind bool) (qu
 		if p.room.fits(c) {
 			p.start(c, false)
 		} else {
-			cramped = append(cramped, c)
+			shortOfRoom = append(shortOfRoom, c)
 		}
 	}
-	for _, c := range cramped {
+	for _, c := range shortOfRoom {
 		wait, passes := p.room.aloneWait(c, p.moving > 0)
 		switch {
 		case wait != node.Wait{}:
@@ -274,7 +274,7 @@ func (p *planner) start(c *candidate, alone bool) {
 	}
 }
 
-// EvictionOrder returns the pods to evict, those of the node that should get a budget's allowance first leading.
+// EvictionOrder returns the pods to evict, those of the node that should get a PDB's allowance first leading.
 func EvictionOrder(moves []node.Move) []drain.Eviction {
 	moves = slices.DeleteFunc(slices.Clone(moves), func(m node.Move) bool { return len(m.Evict) == 0 })
 	slices.SortStableFunc(moves, func(a, b node.Move) int {

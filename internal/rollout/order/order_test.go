@@ -27,10 +27,10 @@ type scene struct {
 	rollout  *v1alpha1.NodeRollout
 }
 
-func newScene(s *cluster.Snapshot, slots int) *scene {
+func newScene(s *cluster.Snapshot, atOnce int) *scene {
 	r := &v1alpha1.NodeRollout{
 		ObjectMeta: metav1.ObjectMeta{Name: "r", UID: "r"},
-		Spec:       v1alpha1.NodeRolloutSpec{Action: v1alpha1.ActionRestart, Strategy: v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt(slots)), Canary: new(int32(0))}},
+		Spec:       v1alpha1.NodeRolloutSpec{Action: v1alpha1.ActionRestart, Strategy: v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt(atOnce)), Canary: new(int32(0))}},
 		Status:     v1alpha1.NodeRolloutStatus{StartTime: new(metav1.NewTime(ft.Now().Add(-10 * time.Minute)))},
 	}
 	s.Set(r)
@@ -85,7 +85,7 @@ func mustFinish(p *corev1.Pod) {
 	p.Annotations = map[string]string{v1alpha1.DoNotDisruptAnnotation: "true"}
 }
 
-// replicas puts a slow pod on each of the nodes, under a budget of one.
+// replicas puts a slow pod on each of the nodes, under a PDB of one.
 func replicas(app, nodes string, changes ...func(*corev1.Pod)) objects {
 	var all objects
 	for i, node := range strings.Fields(nodes) {
@@ -101,47 +101,47 @@ func TestNext(t *testing.T) {
 	overlapping := ft.Budget("w", 1, "1")
 	overlapping.Name = "other"
 	for name, c := range map[string]struct {
-		slots   int
+		atOnce  int
 		objects objects
 		change  func(*scene)
 		want    string
 	}{
-		"maxUnavailable bounds the starts": {slots: 2, want: "a b c:MaxUnavailable"},
-		"the first wave is light":          {slots: 1, objects: objects{ft.Pod("w", "0", "a"), ft.Pod("w", "1", "a"), ft.Pod("w", "2", "b")}, want: "c a:MaxUnavailable b:MaxUnavailable"},
-		"later waves serve the long chain": {slots: 1, change: func(s *scene) {
+		"maxUnavailable bounds the starts": {atOnce: 2, want: "a b c:MaxUnavailable"},
+		"the first wave is light":          {atOnce: 1, objects: objects{ft.Pod("w", "0", "a"), ft.Pod("w", "1", "a"), ft.Pod("w", "2", "b")}, want: "c a:MaxUnavailable b:MaxUnavailable"},
+		"later waves serve the long chain": {atOnce: 1, change: func(s *scene) {
 			*s = *newScene(nodesAnd("a b c d e", replicas("db", "c d e")), 1)
 			s.enter("a", v1alpha1.NodeDone)
 		}, want: "c b:MaxUnavailable d:MaxUnavailable e:MaxUnavailable"},
-		"a node that is down goes first, and counts only once": {slots: 1, objects: objects{ft.Node("c", ft.NotReady)}, want: "c a:MaxUnavailable b:MaxUnavailable"},
-		"no node waits cordoned for longer than a node takes": {slots: 3, objects: append(replicas("db", "b c"), ft.Pod("w", "0", "c")), change: func(s *scene) {
+		"a node that is down goes first, and counts only once": {atOnce: 1, objects: objects{ft.Node("c", ft.NotReady)}, want: "c a:MaxUnavailable b:MaxUnavailable"},
+		"no node waits cordoned for longer than a node takes": {atOnce: 3, objects: append(replicas("db", "b c"), ft.Pod("w", "0", "c")), change: func(s *scene) {
 			s.enter("a", v1alpha1.NodeDone)
 			s.enter("b", v1alpha1.NodeDraining)
 		}, want: "c:DisruptionBudget"},
-		"the canary goes alone":                             {slots: 3, change: func(s *scene) { s.rollout.Spec.Strategy.Canary = nil }, want: "a(canary) b:Canary c:Canary"},
-		"a paused rollout starts nothing":                   {slots: 3, change: func(s *scene) { s.rollout.Spec.Suspend = true }, want: "a:Suspended b:Suspended c:Suspended"},
-		"no agent":                                          {slots: 3, change: func(s *scene) { s.snapshot.States["a"].Status.BootID = "" }, want: "b c a:AgentMissing"},
-		"a deferred node":                                   {slots: 3, change: func(s *scene) { s.Deferred = map[string]node.Wait{"b": {Reason: v1alpha1.ReasonPreflight}} }, want: "a c b:Preflight"},
-		"the controller's node is last":                     {slots: 3, change: func(s *scene) { s.ControllerNode = "a" }, want: "b c a:ControllerNode"},
-		"a node uncordoned after a timeout is retried last": {slots: 3, change: func(s *scene) { s.enter("a", v1alpha1.NodePending).Attempts = 1 }, want: "b c a:RetryAtEnd"},
-		"a pod that must finish lets free nodes go first":   {slots: 1, objects: objects{ft.Pod("w", "0", "a", mustFinish)}, want: "b a:PodMustFinish c:MaxUnavailable"},
-		"no node waits cordoned behind a busy PDB":          {slots: 2, objects: replicas("db", "a b"), want: "c a b:MaxUnavailable"},
-		"nodes in flight have reserved the budget":          {slots: 3, objects: replicas("db", "a b"), change: func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, want: "c b:DisruptionBudget"},
-		"more pods than the budget allows at once":          {slots: 1, objects: replicas("db", "a a b b c c"), want: "a b:MaxUnavailable c:MaxUnavailable"},
-		"a zero budget waits for the rest":                  {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "b c a:DisruptionBudget"},
-		"and is then tried": {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "a", change: func(s *scene) {
+		"the canary goes alone":                             {atOnce: 3, change: func(s *scene) { s.rollout.Spec.Strategy.Canary = nil }, want: "a(canary) b:Canary c:Canary"},
+		"a paused rollout starts nothing":                   {atOnce: 3, change: func(s *scene) { s.rollout.Spec.Suspend = true }, want: "a:Suspended b:Suspended c:Suspended"},
+		"no agent":                                          {atOnce: 3, change: func(s *scene) { s.snapshot.States["a"].Status.BootID = "" }, want: "b c a:AgentMissing"},
+		"a deferred node":                                   {atOnce: 3, change: func(s *scene) { s.Deferred = map[string]node.Wait{"b": {Reason: v1alpha1.ReasonPreflight}} }, want: "a c b:Preflight"},
+		"the controller's node is last":                     {atOnce: 3, change: func(s *scene) { s.ControllerNode = "a" }, want: "b c a:ControllerNode"},
+		"a node uncordoned after a timeout is retried last": {atOnce: 3, change: func(s *scene) { s.enter("a", v1alpha1.NodePending).Attempts = 1 }, want: "b c a:RetryAtEnd"},
+		"a pod that must finish lets free nodes go first":   {atOnce: 1, objects: objects{ft.Pod("w", "0", "a", mustFinish)}, want: "b a:PodMustFinish c:MaxUnavailable"},
+		"no node waits cordoned behind a busy PDB":          {atOnce: 2, objects: replicas("db", "a b"), want: "c a b:MaxUnavailable"},
+		"nodes in flight have reserved the budget":          {atOnce: 3, objects: replicas("db", "a b"), change: func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, want: "c b:DisruptionBudget"},
+		"more pods than the budget allows at once":          {atOnce: 1, objects: replicas("db", "a a b b c c"), want: "a b:MaxUnavailable c:MaxUnavailable"},
+		"a zero budget waits for the rest":                  {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "b c a:DisruptionBudget"},
+		"and is then tried": {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "a", change: func(s *scene) {
 			s.enter("b", v1alpha1.NodeDone)
 			s.enter("c", v1alpha1.NodeDone)
 		}},
-		"two budgets on one pod":              {slots: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "1"), overlapping}, want: "b c a:MultipleBudgets"},
-		"pods that can only return go singly": {slots: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime"},
-		"a drain needs room":                  {slots: 3, objects: full, change: func(s *scene) { s.rollout.Spec.Action = v1alpha1.ActionDrain }, want: "a:NoRoom b:NoRoom c:NoRoom"},
-		"or an autoscaler": {slots: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime", change: func(s *scene) {
+		"two budgets on one pod":              {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "1"), overlapping}, want: "b c a:MultipleBudgets"},
+		"pods that can only return go singly": {atOnce: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime"},
+		"a drain needs room":                  {atOnce: 3, objects: full, change: func(s *scene) { s.rollout.Spec.Action = v1alpha1.ActionDrain }, want: "a:NoRoom b:NoRoom c:NoRoom"},
+		"or an autoscaler": {atOnce: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime", change: func(s *scene) {
 			s.rollout.Spec.Action, s.Headroom = v1alpha1.ActionDrain, map[string]int{ft.Pool: 1}
 		}},
-		"room is not promised twice": {slots: 3, objects: full[:2], change: func(s *scene) { s.enter("c", v1alpha1.NodeDone) }, want: "a b:OneAtATime"},
+		"room is not promised twice": {atOnce: 3, objects: full[:2], change: func(s *scene) { s.enter("c", v1alpha1.NodeDone) }, want: "a b:OneAtATime"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(nodesAnd("a b c", c.objects), c.slots)
+			s := newScene(nodesAnd("a b c", c.objects), c.atOnce)
 			if c.change != nil {
 				c.change(s)
 			}

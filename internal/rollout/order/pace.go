@@ -20,30 +20,30 @@ const (
 	startSamples = 9
 )
 
-// pace predicts how long budgets would keep a node waiting.
+// pace predicts how long PDBs would keep a node waiting.
 type pace struct {
 	*Input
 	lanes map[*cluster.Budget]*lane
 	// reserved is what each lane starts with.
 	reserved map[*cluster.Budget]int
-	// unstarted holds the nodes that may start.
+	// unstarted contains the nodes that may start.
 	unstarted map[*cluster.Load]bool
 	// firstWave is set until a node other than a canary is done.
 	firstWave bool
 	// turn is the least time that a node has taken, or 0.
 	turn time.Duration
-	// horizon is the least time that the rest will take, by its slots or by the longest chain seen.
+	// horizon is the least time that the rest will take, by maxUnavailable or by the longest chain seen.
 	horizon time.Duration
 	// lead is the time between a node's start and its first eviction.
 	lead time.Duration
 }
 
-// lane is one budget as a queue: each eviction takes a token, which comes back when the replacement is Ready.
+// lane is one PDB as a queue: each eviction takes a token, which comes back when the replacement is Ready.
 type lane struct {
 	budget *cluster.Budget
 	// cycle is how long a token is away.
 	cycle time.Duration
-	// tokens holds, in order, how soon each token is free.
+	// tokens contains, in order, how soon each token is free.
 	tokens []time.Duration
 	// reserved counts the pods on nodes in flight that are still to be evicted.
 	reserved int
@@ -76,8 +76,8 @@ func (p *pace) lookAhead(open []node.Member, capacity *node.Capacity) {
 		left[capacity.StrictestPool(m.Node)]++
 	}
 	for pool, nodes := range left {
-		slots := max(pool.Limit+p.Spec.Strategy.Surge(pool.Size), 1)
-		p.horizon = max(p.horizon, p.turn*time.Duration((nodes+slots-1)/slots))
+		atOnce := max(pool.Limit+p.Spec.Strategy.Surge(pool.Size), 1)
+		p.horizon = max(p.horizon, p.turn*time.Duration((nodes+atOnce-1)/atOnce))
 	}
 	for _, n := range p.Cluster.AllNodes() {
 		holder := node.ActiveRecord(p.Cluster, n)
@@ -97,7 +97,7 @@ func (p *pace) stuck(pod *cluster.Pod) bool {
 	return pod.Problem == "CrashLoopBackOff" || p.Now.Sub(pod.Created) > p.Rules.Patience()
 }
 
-// critical reports whether a budget is slow enough, and its chain long enough, to set the rollout's end.
+// critical reports whether a PDB is slow enough, and its chain long enough, to set the rollout's end.
 func (p *pace) critical(l *lane) bool {
 	return 2*l.cycle >= p.turn && 5*(l.chain()+l.cycle) >= 3*p.horizon
 }
@@ -162,7 +162,7 @@ func StartTime(pods []*cluster.Pod) time.Duration {
 	return max(samples[(len(samples)-1)/2], time.Second)
 }
 
-// cycleOf learns a budget's pace from a few pods of each of its groups.
+// cycleOf learns a PDB's pace from a few pods of each of its groups.
 func cycleOf(b *cluster.Budget) time.Duration {
 	pods := make([]*cluster.Pod, 0, 4*startSamples)
 	for _, g := range b.Groups {
@@ -171,7 +171,7 @@ func cycleOf(b *cluster.Budget) time.Duration {
 	return StartTime(pods)
 }
 
-// shut reports whether the budget will allow nothing, however long one waits.
+// shut reports whether the PDB will allow nothing, however long one waits.
 func (l *lane) shut() bool { return len(l.tokens) == 0 }
 
 // turn is how soon the nth eviction from now, counted from 1, can go.
@@ -179,7 +179,7 @@ func (l *lane) turn(n int) time.Duration {
 	return l.tokens[(n-1)%len(l.tokens)] + time.Duration((n-1)/len(l.tokens))*l.cycle
 }
 
-// chain is how long the budget needs for all its pods that are still to move.
+// chain is how long the PDB needs for all its pods that are still to move.
 func (l *lane) chain() time.Duration { return l.turn(max(l.reserved+l.due, 1)) }
 
 // delay is how long after its start the node's last pod could be evicted.
@@ -192,8 +192,8 @@ func (c *candidate) delay() time.Duration {
 }
 
 // wait returns why cordoning the node would be of no use yet, or the zero Wait. A node starts when
-// each of its budgets will serve it within one round, and some pod can go at once. While others
-// are moving, it also leaves alone a slot in which another node could be done before its own wait is over.
+// each of its PDBs will serve it within one round, and some pod can go at once. While others
+// are moving, it also leaves maxUnavailable to another node that could be done before its own wait is over.
 func (p *pace) wait(c *candidate, othersMove bool) node.Wait {
 	var slowest *demand
 	goesNow, queued := c.free > 0 || len(c.demands) == 0, false

@@ -29,8 +29,8 @@ func Unpatched(run *node.Run) map[string]node.Wait {
 	return deferred
 }
 
-// Installs returns the nodes that install the set now. waits are those of Next, whose starts the run must hold
-// already: an install takes a slot, since it can break a node, but only one that no drain can use.
+// Installs returns the nodes that install the set now. waits are those of Next, whose starts the run must contain
+// already: an install counts towards maxUnavailable, since it can break a node, but takes only what no drain can use.
 func Installs(run *node.Run, waits []node.Waiter, controllerNode string) Plan {
 	p := &planner{Input: Input{Run: run, ControllerNode: controllerNode}, capacity: node.Measure(run)}
 	waiting := make(map[string]node.Wait, len(waits))
@@ -86,7 +86,7 @@ func cannotDrain(reason v1alpha1.Reason) bool {
 	}, reason)
 }
 
-// mayInstall lends the slots of surge to a rollout that reboots nothing, and so adds no nodes.
+// mayInstall adds maxSurge to the limit of a rollout that reboots nothing, and so adds no nodes.
 func (p *planner) mayInstall(m node.Member) bool {
 	pool := p.capacity.StrictestPool(m.Node)
 	return p.capacity.Admits(m.Node) || !p.Action.Reboots() && pool.Free()+p.Spec.Strategy.Surge(pool.Size) > 0

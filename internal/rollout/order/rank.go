@@ -40,7 +40,7 @@ func (p *planner) batches(open []node.Member) iter.Seq[[]node.Member] {
 	return slices.Chunk(slices.Concat(ranks[:]...), batchSize)
 }
 
-// onLongChains returns the nodes of the few budgets that need the most rounds and can take a step now.
+// onLongChains returns the nodes of the few PDBs that need the most rounds and can take a step now.
 func (p *planner) onLongChains() map[string]bool {
 	const few = 8
 	order := func(a, b *cluster.Budget) int {
@@ -67,7 +67,7 @@ func (p *planner) onLongChains() map[string]bool {
 }
 
 // ordered yields a tier's nodes, the best first. Each start makes others wait longer for the same
-// budgets, so a node's rank is checked again when it comes up.
+// PDBs, so a node's rank is checked again when it comes up.
 func (p *planner) ordered(candidates []*candidate) iter.Seq[*candidate] {
 	return func(yield func(*candidate) bool) {
 		queue := make(ranking, len(candidates))
@@ -86,7 +86,7 @@ func (p *planner) ordered(candidates []*candidate) iter.Seq[*candidate] {
 	}
 }
 
-// bias is added to the time that a node would wait for its budgets. The weights come from runs of
+// bias is added to the time that a node would wait for its PDBs. The weights come from runs of
 // the forecast on many shapes of cluster.
 func (p *pace) bias(c *candidate) time.Duration {
 	if c.Interrupted() {

@@ -20,11 +20,11 @@ type room struct {
 	session *placement.Session
 	// expected counts the pods that sessions were told to expect.
 	expected int
-	// alone is set while a node of the rollout is in flight whose pods have nowhere to go, and alonePools holds the pools of others'.
+	// alone is set while a node of the rollout is in flight whose pods have nowhere to go, and alonePools lists the pools of others'.
 	alone      bool
 	alonePools []string
 	claims     map[string]cluster.Key
-	// ailing holds, by workload, a pod that is on its way to Ready.
+	// ailing contains, by workload, a pod that is on its way to Ready.
 	ailing map[cluster.Owner]*cluster.Pod
 }
 
@@ -189,7 +189,7 @@ func (r *room) stuckOnNewNodes(c *candidate, more int) []placement.Stuck {
 }
 
 // ailingSibling returns a replica that an earlier node's turn has left not yet Ready. However wide
-// its budget, it needs the room that the next replica would take.
+// its PDB, it needs the room that the next replica would take.
 func (r *room) ailingSibling(p *cluster.Pod) *cluster.Pod {
 	if r.ailing == nil {
 		r.ailing = map[cluster.Owner]*cluster.Pod{}

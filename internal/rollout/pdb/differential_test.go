@@ -25,7 +25,7 @@ import (
 
 const randomScenarios = 80
 
-// TestAgainstTheControlPlane holds every count against the disruption controller, and every verdict
+// TestAgainstTheControlPlane compares every count with the disruption controller, and every verdict
 // against the Eviction API: first as the pods are, and then once all have turned healthy.
 func TestAgainstTheControlPlane(t *testing.T) {
 	ctx := t.Context()
@@ -57,7 +57,7 @@ func TestAgainstTheControlPlane(t *testing.T) {
 	for _, sc := range scenarios {
 		for key, state := range states {
 			if want, known := sc.want[state]; known && key.Namespace == sc.name && before[key] != want {
-				t.Errorf("%v %v: pod in state %c is %s, want %s", sc.apps, sc.budgets, state, before[key], want)
+				t.Errorf("%v %v: pod in state %c is %s, want %s", sc.apps, sc.pdbs, state, before[key], want)
 			}
 		}
 	}
@@ -67,7 +67,7 @@ func TestAgainstTheControlPlane(t *testing.T) {
 			must(t, setState(ctx, client, p.Namespace, p.Name, ready))
 		}
 	}
-	// A pod's change wakes only one of its budgets, so the controller is made to count them all again.
+	// A pod's change wakes only one of its PDBs, so the controller is made to count them all again.
 	for key := range s.Budgets {
 		_, err := client.PolicyV1().PodDisruptionBudgets(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, []byte(`{"metadata":{"labels":{"healed":"true"}}}`), metav1.PatchOptions{})
 		must(t, err)
@@ -75,7 +75,7 @@ func TestAgainstTheControlPlane(t *testing.T) {
 	var after map[cluster.Key]pdb.Verdict
 	eventually(t, func() (err error) { s, after, err = compare(ctx, client); return err })
 	for key, was := range before {
-		// Of an owner that a budget selects in part, an unhealthy pod may or may not turn out to be selected.
+		// Of an owner that a PDB selects in part, an unhealthy pod may or may not turn out to be selected.
 		inPart := was == pdb.WaitingOnHealth && selectsFirst(s.Pods[key].Budgets()[0])
 		if was == pdb.BlockedForGood && after[key] != was || was == pdb.WaitingOnHealth && after[key] != pdb.Evictable && !inPart {
 			t.Errorf("%s was %s, and with every pod healthy is %s", key, was, after[key])
@@ -124,7 +124,7 @@ func populate(t *testing.T, client kubernetes.Interface, scenarios []scenario) m
 	}
 	await(total + replaced)
 	for _, sc := range scenarios {
-		for i, spec := range sc.budgets {
+		for i, spec := range sc.pdbs {
 			pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("budget-", i)}, Spec: spec}
 			_, err := client.PolicyV1().PodDisruptionBudgets(sc.name).Create(ctx, pdb, metav1.CreateOptions{})
 			must(t, err)
@@ -143,7 +143,7 @@ func compare(ctx context.Context, client kubernetes.Interface) (*cluster.Snapsho
 	for key, b := range s.Budgets {
 		c := pdb.Recount(uncounted, uncounted.Budgets[key])
 		got, want := [...]any{c.Expected, c.Desired, c.Healthy, c.Allowed, c.SyncFailure != ""}, [...]any{b.Expected, b.Desired, b.Healthy, b.Allowed, b.SyncFailure != ""}
-		// The pods of an owner that a snapshot cannot hold stand in for its replicas, which is right only if all are selected.
+		// The pods of an owner that a snapshot cannot contain stand in for its replicas, which is right only if all are selected.
 		guess := c.Unseen.Kind == "ReplicationController" && selectsFirst(b) && c.Healthy == b.Healthy
 		if got != want && !guess || b.Stale && b.SyncFailure == "" {
 			errs = append(errs, fmt.Errorf("%s: recounted %v, the controller has %v", key, got, want))
@@ -188,7 +188,7 @@ func tryEviction(ctx context.Context, client kubernetes.Interface, pod cluster.K
 	return 0
 }
 
-// snapshots returns the cluster twice: as it is, and with no status on any budget.
+// snapshots returns the cluster twice: as it is, and with no status on any PDB.
 func snapshots(ctx context.Context, client kubernetes.Interface) (s, uncounted *cluster.Snapshot, err error) {
 	s, uncounted = cluster.New(""), cluster.New("")
 	add := func(list runtime.Object, err error) error {

@@ -8,18 +8,18 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
-// maxDisrupted is how many evicted pods the API server lets one budget list.
+// maxDisrupted is how many evicted pods the API server lets one PDB list.
 const maxDisrupted = 2000
 
-// Exempt reports whether the API server lets the pod go without reading any budget.
+// Exempt reports whether the API server lets the pod go without reading any PDB.
 func Exempt(p *cluster.Pod) bool {
 	return p.Phase == corev1.PodPending || p.Finished() || p.Terminating()
 }
 
-// Overlaps reports whether the pod is under several budgets, which the API server refuses to choose between.
+// Overlaps reports whether the pod is under several PDBs, which the API server refuses to choose between.
 func Overlaps(p *cluster.Pod) bool { return len(p.Budgets()) > 1 && !Exempt(p) }
 
-// Charged returns the budget whose allowance evicting the pod would spend. It is nil if the
+// Charged returns the PDB whose allowance evicting the pod would spend. It is nil if the
 // eviction is free, or if the pod [Overlaps].
 func Charged(p *cluster.Pod) *cluster.Budget {
 	if len(p.Budgets()) != 1 || Exempt(p) {
@@ -32,7 +32,7 @@ func Charged(p *cluster.Pod) *cluster.Budget {
 	return b
 }
 
-// Allowance is how many evictions the API server would charge to the budget now.
+// Allowance is how many evictions the API server would charge to the PDB now.
 func Allowance(b *cluster.Budget) int {
 	if b.Stale || len(b.Disrupted) > maxDisrupted {
 		return 0
@@ -46,7 +46,7 @@ func Allows(p *cluster.Pod) bool {
 	return !Overlaps(p) && (b == nil || Allowance(b) > 0)
 }
 
-// Width is the budget's allowance once all its pods are healthy. At 0, waiting does not help.
+// Width is the PDB's allowance once all its pods are healthy. At 0, waiting does not help.
 func Width(b *cluster.Budget) int {
 	if b.SyncFailure != "" || b.Expected == 0 {
 		return 0

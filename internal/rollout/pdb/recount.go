@@ -8,25 +8,25 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
-// Count is the state of a budget, and how far it can be trusted.
+// Count is the state of a PDB, and how far it can be trusted.
 type Count struct {
 	cluster.BudgetStatus
-	// Unseen is an owner whose replicas the snapshot does not hold. Its pods stand in for them, so
+	// Unseen is an owner whose replicas the snapshot does not contain. Its pods stand in for them, so
 	// the count is a guess.
 	Unseen cluster.Owner
 }
 
-// Uncounted reports whether the budget's status is out of date or was never written.
+// Uncounted reports whether the PDB's status is out of date or was never written.
 func Uncounted(b *cluster.Budget) bool {
 	return b.Stale || b.Expected == 0 && b.Desired == 0 && b.Healthy == 0 && b.Allowed == 0 && b.SyncFailure == ""
 }
 
-// ByReplicas reports whether the budget is measured against its owners' replicas, and not against a number.
+// ByReplicas reports whether the PDB is measured against its owners' replicas, and not against a number.
 func ByReplicas(b *cluster.Budget) bool {
 	return b.MaxUnavailable != nil || b.MinAvailable != nil && b.MinAvailable.Type == intstr.String
 }
 
-// Recount works a budget's status out from pods and owners, as the disruption controller does.
+// Recount works a PDB's status out from pods and owners, as the disruption controller does.
 func Recount(s *cluster.Snapshot, b *cluster.Budget) Count {
 	var c Count
 	pods := 0
@@ -62,7 +62,7 @@ func Recount(s *cluster.Snapshot, b *cluster.Budget) Count {
 	return c
 }
 
-// countReplicas counts each owner once and in full, however few of its pods the budget selects.
+// countReplicas counts each owner once and in full, however few of its pods the PDB selects.
 func (c *Count) countReplicas(s *cluster.Snapshot, b *cluster.Budget) {
 	counted := map[cluster.Owner]bool{}
 	for p := range b.Pods() {
@@ -109,7 +109,7 @@ func scaleOf(s *cluster.Snapshot, p *cluster.Pod) (owner cluster.Owner, replicas
 	return p.Owner, w.Replicas, found
 }
 
-// mayScale reports whether an owner that the snapshot does not hold may have replicas all the same.
+// mayScale reports whether an owner that the snapshot does not contain may have replicas all the same.
 func mayScale(s *cluster.Snapshot, owner cluster.Owner) bool {
 	switch kind := cluster.Kind(owner.Kind); kind {
 	case cluster.Deployments, cluster.ReplicaSets, cluster.StatefulSets:

@@ -44,7 +44,7 @@ type Release struct {
 	Evidence string
 	// Fix is what to do about it, or what to make sure of.
 	Fix string
-	// Intercepts means that a webhook answers for the pod, whatever its budget allows.
+	// Intercepts means that a webhook answers for the pod, whatever its PDB allows.
 	Intercepts bool
 	// Lacks is the kind that an Unverified outlook needs.
 	Lacks cluster.Kind

@@ -19,11 +19,11 @@ const (
 	spiloRole         = "spilo-role"
 	longhornComponent = "longhorn.io/component"
 	eckPrefix         = "elasticsearch.k8s.elastic.co/"
-	rookBudget        = "rook-ceph-osd"
+	rookPDB           = "rook-ceph-osd"
 	eckCluster        = eckPrefix + "cluster-name"
 )
 
-// dropsReplicas reports whether the pod leaves the budget when the labels that give its role say "replica".
+// dropsReplicas reports whether the pod leaves the PDB when the labels that give its role say "replica".
 func dropsReplicas(b *cluster.Budget, p *cluster.Pod, roleLabels ...string) bool {
 	demoted := labels.Merge(p.Labels(), nil)
 	for _, key := range roleLabels {
@@ -90,10 +90,10 @@ func longhorn(s *cluster.Snapshot, p *cluster.Pod) Release {
 func rook(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
 	r := Release{Operator: "Rook", Trigger: OnFirstOSD}
 	look := phrase.Kubectl(p.Namespace, "get", "cephclusters")
-	if strings.HasPrefix(b.Name, rookBudget+"-") {
+	if strings.HasPrefix(b.Name, rookPDB+"-") {
 		return r.with(NotNow, "it sets this PodDisruptionBudget while Ceph is degraded or another failure domain is being drained", look)
 	}
-	if b.Name != rookBudget {
+	if b.Name != rookPDB {
 		return Release{}
 	}
 	down := false
@@ -131,7 +131,7 @@ func eck(p *cluster.Pod, b *cluster.Budget) Release {
 	return r.with(NotNow, "it allows no eviction until Elasticsearch is green", phrase.Kubectl(p.Namespace, "get", "elasticsearch", cluster))
 }
 
-// evictionAutoscaler is AKS's automatic budget management. It adds replicas, which opens only a minAvailable below 100%.
+// evictionAutoscaler is AKS's automatic PDB management. It adds replicas, which opens only a minAvailable below 100%.
 func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
 	if b.MinAvailable == nil || *b.MinAvailable == intstr.FromString("100%") || b.SyncFailure != "" {
 		return Release{}
@@ -154,5 +154,5 @@ func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) 
 		"Make sure that it is enabled for this namespace, and that the extra replicas have room.")
 }
 
-// FreesWholeNode reports whether an operator lifts the budget for a node's other pods once the first has gone.
-func FreesWholeNode(b *cluster.Budget) bool { return b.Name == rookBudget }
+// FreesWholeNode reports whether an operator lifts the PDB for a node's other pods once the first has gone.
+func FreesWholeNode(b *cluster.Budget) bool { return b.Name == rookPDB }

@@ -31,9 +31,9 @@ const (
 
 // scenario is the contents of one namespace.
 type scenario struct {
-	name    string
-	apps    []app
-	budgets []policyv1.PodDisruptionBudgetSpec
+	name string
+	apps []app
+	pdbs []policyv1.PodDisruptionBudgetSpec
 	// want gives the verdict on the pods in each state, for the cases that were worked out beforehand.
 	want map[byte]pdb.Verdict
 }
@@ -56,8 +56,8 @@ func maxUnavailable(value string) policyv1.PodDisruptionBudgetSpec {
 func knownScenarios() []scenario {
 	type verdicts = map[byte]pdb.Verdict
 	var list []scenario
-	add := func(kind, states string, want verdicts, budgets ...policyv1.PodDisruptionBudgetSpec) {
-		list = append(list, scenario{"known-" + strconv.Itoa(len(list)), []app{{kind, "a", states}}, budgets, want})
+	add := func(kind, states string, want verdicts, pdbs ...policyv1.PodDisruptionBudgetSpec) {
+		list = append(list, scenario{"known-" + strconv.Itoa(len(list)), []app{{kind, "a", states}}, pdbs, want})
 	}
 	always, firstOnly := minAvailable("2"), maxUnavailable("1")
 	always.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
@@ -114,7 +114,7 @@ func randomScenario(seed uint64) scenario {
 		if spec.Selector = selectors[r.IntN(len(selectors))]; r.IntN(4) == 0 {
 			spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 		}
-		s.budgets = append(s.budgets, spec)
+		s.pdbs = append(s.pdbs, spec)
 	}
 	return s
 }

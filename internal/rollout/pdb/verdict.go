@@ -16,7 +16,7 @@ const (
 	WaitingOnHealth Verdict = "waiting on health"
 	// ExpectedToRelease means that the eviction is refused, and that an operator should then move the pod.
 	ExpectedToRelease Verdict = "expected to release"
-	// BlockedForGood lasts until someone changes the budget or the workload.
+	// BlockedForGood lasts until someone changes the PDB or the workload.
 	BlockedForGood Verdict = "blocked for good"
 	// SeveralBudgets lasts until someone changes a selector.
 	SeveralBudgets Verdict = "under several PodDisruptionBudgets"
@@ -24,18 +24,18 @@ const (
 	Undecided Verdict = "undecided"
 )
 
-// Standing is a budget's count, as the controller made it or will, and the best that it can become.
+// Standing is a PDB's count, as the controller made it or will, and the best that it can become.
 type Standing struct {
 	Count
 	// Ceiling is how many of its pods are healthy once every owner has all its replicas Ready.
 	Ceiling int
-	// Firm means that no pod that is still to be created could open the budget beyond its Ceiling.
+	// Firm means that no pod that is still to be created could open the PDB beyond its Ceiling.
 	Firm bool
-	// Doubtful means that the budget had to be recounted from too little.
+	// Doubtful means that the PDB had to be recounted from too little.
 	Doubtful bool
 }
 
-// Spare is how many evictions the budget allows at best.
+// Spare is how many evictions the PDB allows at best.
 func (st *Standing) Spare() int {
 	if st.SyncFailure != "" || st.Expected == 0 {
 		return 0
@@ -61,7 +61,7 @@ func (j *Judge) Verdict(p *cluster.Pod) (Verdict, Release) {
 	if Overlaps(p) {
 		return SeveralBudgets, Release{}
 	}
-	own := j.byBudget(p)
+	own := j.byPDB(p)
 	if own == Evictable {
 		if r := intercepted(j.s, p); Exempt(p) || !r.Intercepts {
 			return Evictable, Release{}
@@ -78,7 +78,7 @@ func (j *Judge) Verdict(p *cluster.Pod) (Verdict, Release) {
 	case r.Outlook == 0 || own == Undecided && !r.Intercepts:
 		return own, Release{}
 	case own == WaitingOnHealth && !r.Intercepts && r.Trigger == OnEviction:
-		// An ordinary budget, which needs no operator to open.
+		// An ordinary PDB, which needs no operator to open.
 		return own, Release{}
 	case r.Outlook == NotNow:
 		return WaitingOnHealth, r
@@ -86,7 +86,7 @@ func (j *Judge) Verdict(p *cluster.Pod) (Verdict, Release) {
 	return BlockedForGood, r
 }
 
-func (j *Judge) byBudget(p *cluster.Pod) Verdict {
+func (j *Judge) byPDB(p *cluster.Pod) Verdict {
 	if Exempt(p) || len(p.Budgets()) == 0 {
 		return Evictable
 	}
@@ -105,7 +105,7 @@ func (j *Judge) byBudget(p *cluster.Pod) Verdict {
 	return BlockedForGood
 }
 
-// Shut reports whether the budget's spec asks for every replica, however many there are.
+// Shut reports whether the PDB's spec asks for every replica, however many there are.
 func Shut(b *cluster.Budget) bool {
 	if b.MaxUnavailable != nil {
 		return *b.MaxUnavailable == intstr.FromInt32(0) || *b.MaxUnavailable == intstr.FromString("0%")
@@ -113,7 +113,7 @@ func Shut(b *cluster.Budget) bool {
 	return b.MinAvailable == nil || *b.MinAvailable == intstr.FromString("100%")
 }
 
-// Standing uses the budget's own status unless it is [Uncounted].
+// Standing uses the PDB's own status unless it is [Uncounted].
 func (j *Judge) Standing(b *cluster.Budget) *Standing {
 	if st := j.standings[b]; st != nil {
 		return st
@@ -155,7 +155,7 @@ func (j *Judge) ceiling(b *cluster.Budget) (owned, bare int, firm bool) {
 		}
 	}
 	for owner, s := range shares {
-		// The budget may select only some of an owner's pods. Any that is not healthy yet may turn out to be one.
+		// The PDB may select only some of an owner's pods. Any that is not healthy yet may turn out to be one.
 		owned += min(s.replicas, s.healthy+max(s.replicas-j.healthyOf(owner), 0))
 	}
 	return owned, bare, firm

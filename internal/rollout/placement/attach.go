@@ -65,7 +65,7 @@ func (x *Session) countAttachments() {
 	}
 	used, onNode := map[*cluster.Volume]bool{}, map[*cluster.Volume]bool{}
 	for i, n := range x.nodes {
-		// Pods that share a volume on one node take one slot, which the first is charged for.
+		// Pods that share a volume on one node take one attachment, which the first is charged for.
 		clear(onNode)
 		for _, p := range n.Pods {
 			if len(p.Claims) == 0 || p.Finished() {
@@ -82,7 +82,7 @@ func (x *Session) countAttachments() {
 	for _, p := range x.snapshot.Unscheduled() {
 		x.charge(p, used)
 	}
-	// A volume that no pod uses takes a slot until it is detached. One in use is on its way to its pod.
+	// A volume that no pod uses counts towards the attach limit until it is detached. One in use is on its way to its pod.
 	for _, attached := range x.snapshot.Attachments {
 		v, node := x.snapshot.Volumes[attached.Volume], x.position(attached.Node)
 		if v != nil && node != nowhere && !used[v] && a.supplies[v.Driver] != nil {

@@ -11,7 +11,7 @@ import (
 // plenty is where counting a shape's nodes stops. It is more than a node has pods.
 const plenty = 320
 
-// leeway holds bounds that show, without a trial, that most pods of a roomy cluster fit. It is
+// leeway contains bounds that show, without a trial, that most pods of a roomy cluster fit. It is
 // dropped when a pod moves for good or a node closes.
 type leeway struct {
 	// choices is at least how many nodes take a shape, but for anti-affinity.

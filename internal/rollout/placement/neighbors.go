@@ -10,7 +10,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 )
 
-// neighbors indexes the pods that keep others away, by anti-affinity or by holding a host port.
+// neighbors indexes the pods that keep others away, by anti-affinity or by using a host port.
 type neighbors struct {
 	repellers map[*cluster.Averse][]*repeller
 	repelled  map[*cluster.Group][]filter

@@ -20,7 +20,7 @@ type supply struct {
 type demand struct {
 	*supply
 	amount int64
-	// enough holds the nodes that had the amount before the current trial, which can only use up more.
+	// enough contains the nodes that had the amount before the current trial, which can only use up more.
 	enough nodeSet
 	// seen is how much of the session's list of changed nodes enough has caught up with.
 	seen int

@@ -21,7 +21,7 @@ const nowhere = -1
 // while the session is in use. A session is not safe for concurrent use.
 type Session struct {
 	snapshot *cluster.Snapshot
-	// nodes holds the snapshot's nodes, of which there are existing, and then the added ones.
+	// nodes contains the snapshot's nodes, of which there are existing, and then the added ones.
 	nodes    []*cluster.Node
 	existing int
 	// models gives the node that each added one is like.

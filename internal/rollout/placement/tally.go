@@ -12,7 +12,7 @@ type tally struct {
 	*topology
 	// counts has no zeros.
 	counts map[int]int
-	// over holds the nodes whose domain counts more than limit.
+	// over contains the nodes whose domain counts more than limit.
 	over  nodeSet
 	limit int
 

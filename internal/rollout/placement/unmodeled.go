@@ -30,7 +30,7 @@ func (x *Session) Unmodeled(p *cluster.Pod) string {
 	if name := p.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && name != gkeScheduler {
 		return "scheduler " + name
 	}
-	// Gates are gone from a pod by the time that it runs.
+	// Scheduling gates are gone from a pod by the time that it runs.
 	if what := cmp.Or(p.Blueprint.Unmodeled, x.snapshot.Templates[p.Owner].Unmodeled); what != "" {
 		return what
 	}

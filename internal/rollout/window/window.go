@@ -51,7 +51,7 @@ func (c *Calendar) HasWindows() bool { return len(c.rules) > 0 }
 // Zone is the schedule's time zone.
 func (c *Calendar) Zone() *time.Location { return c.zone }
 
-// Next returns the opening that holds t, or else the first after it. ok is false if there is none in ten years.
+// Next returns the opening that includes t, or else the first after it. ok is false if there is none in ten years.
 func (c *Calendar) Next(t time.Time) (next Span, ok bool) {
 	for span := range c.Openings(t) {
 		return span, true

@@ -46,7 +46,7 @@ type Cluster struct {
 	AKS *azuresim.Cluster
 	// Credential signs in as Azure.Identity.
 	Credential azcore.TokenCredential
-	// CAFile holds Azure's certificate, for other processes. It is empty until Join.
+	// CAFile contains Azure's certificate, for other processes. It is empty until Join.
 	CAFile string
 
 	options    Options

@@ -70,7 +70,7 @@ func failsWith(t *testing.T, err error, parts ...string) {
 	}
 }
 
-// summary lists each of the test's nodes as its image and its marks.
+// summary lists each of the test's nodes as its image, cordon and taints.
 func summary(env *akstest.Env) (lines []string) {
 	for _, node := range env.Nodes() {
 		line := node.Labels[akscluster.ImageLabel]
@@ -178,7 +178,7 @@ func TestUpgradeSurgesDrainsAndReimages(t *testing.T) {
 	}
 }
 
-// blockedPool has one node with a pod that its budget never lets go.
+// blockedPool has one node with a pod that its PDB never lets go.
 func blockedPool(env *akstest.Env, spec azuresim.PoolSpec) (pool *azuresim.Pool, old, image string) {
 	spec.Count = 1
 	pool = env.AddPool(spec)

@@ -41,7 +41,7 @@ func (n *nodes) spec(m azuresim.Machine) machine.Spec {
 	return spec
 }
 
-// awaitJoin holds back the two methods that Azure can call while the cluster has no machines.
+// awaitJoin delays the two methods that Azure can call while the cluster has no machines.
 func (n *nodes) awaitJoin(ctx context.Context) error {
 	select {
 	case <-n.joined:
@@ -163,29 +163,29 @@ func (n *nodes) edit(ctx context.Context, name string, change func(*corev1.Node)
 	return err
 }
 
-func (n *nodes) ZeroBudgets(ctx context.Context) ([]azuresim.ZeroBudget, error) {
+func (n *nodes) ZeroPDBs(ctx context.Context) ([]azuresim.ZeroPDB, error) {
 	if err := n.awaitJoin(ctx); err != nil {
 		return nil, err
 	}
-	budgets, err := n.client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	pdbs, err := n.client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	var found []azuresim.ZeroBudget
-	for _, budget := range budgets.Items {
-		limit := budget.Spec.MaxUnavailable
-		if limit == nil || limit.String() != "0" && limit.String() != "0%" || budget.Spec.Selector == nil {
+	var found []azuresim.ZeroPDB
+	for _, pdb := range pdbs.Items {
+		limit := pdb.Spec.MaxUnavailable
+		if limit == nil || limit.String() != "0" && limit.String() != "0%" || pdb.Spec.Selector == nil {
 			continue
 		}
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 		if err != nil {
 			return nil, err
 		}
-		pods, err := n.client.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		pods, err := n.client.CoreV1().Pods(pdb.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 		if err != nil {
 			return nil, err
 		}
-		zero := azuresim.ZeroBudget{Name: budget.Namespace + "/" + budget.Name}
+		zero := azuresim.ZeroPDB{Name: pdb.Namespace + "/" + pdb.Name}
 		for _, pod := range pods.Items {
 			if host := n.simulator.Get(pod.Spec.NodeName); host != nil {
 				zero.Pools = append(zero.Pools, host.Spec().Pool)

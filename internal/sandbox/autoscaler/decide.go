@@ -14,10 +14,10 @@ import (
 
 // view is the cluster at one moment. Its methods are pure.
 type view struct {
-	groups  []Group
-	nodes   []*corev1.Node
-	pods    []*corev1.Pod
-	budgets []*policyv1.PodDisruptionBudget
+	groups []Group
+	nodes  []*corev1.Node
+	pods   []*corev1.Pod
+	pdbs   []*policyv1.PodDisruptionBudget
 	// volumes says where each claim, as namespace/name, can be mounted.
 	volumes map[string]*corev1.NodeSelector
 }
@@ -112,12 +112,12 @@ func (v view) removable(l *layout, node *corev1.Node) bool {
 	evictions := map[*policyv1.PodDisruptionBudget]int32{}
 	for _, pod := range l.movers(node.Name) {
 		budgeted := false
-		for _, budget := range v.budgets {
-			if budget.Namespace != pod.Namespace || !selects(budget.Spec.Selector, pod) {
+		for _, pdb := range v.pdbs {
+			if pdb.Namespace != pod.Namespace || !selects(pdb.Spec.Selector, pod) {
 				continue
 			}
 			budgeted = true
-			if evictions[budget]++; evictions[budget] > budget.Status.DisruptionsAllowed {
+			if evictions[pdb]++; evictions[pdb] > pdb.Status.DisruptionsAllowed {
 				return false
 			}
 		}

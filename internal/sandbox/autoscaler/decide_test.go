@@ -104,8 +104,8 @@ func TestGrowth(t *testing.T) {
 }
 
 func TestUnneeded(t *testing.T) {
-	budget := func(v *view, allowed int32) {
-		v.budgets = []*policyv1.PodDisruptionBudget{{
+	pdb := func(v *view, allowed int32) {
+		v.pdbs = []*policyv1.PodDisruptionBudget{{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v.pods[0].Namespace},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: web()}, Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
 		}}
@@ -133,11 +133,11 @@ func TestUnneeded(t *testing.T) {
 		}, true},
 		"a local volume":      {func(v *view, p *corev1.Pod) { v.pinTo("a", p) }, false},
 		"anti-affinity":       {func(_ *view, p *corev1.Pod) { p.Spec.Affinity = shunWeb() }, false},
-		"a spent budget":      {func(v *view, _ *corev1.Pod) { budget(v, 0) }, false},
-		"a budget with room":  {func(v *view, _ *corev1.Pod) { budget(v, 1) }, true},
-		"a budget for one":    {func(v *view, _ *corev1.Pod) { budget(v, 1); v.add("a", "1m") }, false},
+		"a spent budget":      {func(v *view, _ *corev1.Pod) { pdb(v, 0) }, false},
+		"a budget with room":  {func(v *view, _ *corev1.Pod) { pdb(v, 1) }, true},
+		"a budget for one":    {func(v *view, _ *corev1.Pod) { pdb(v, 1); v.add("a", "1m") }, false},
 		"kube-system":         {func(_ *view, p *corev1.Pod) { p.Namespace = "kube-system" }, false},
-		"kube-system, budget": {func(v *view, p *corev1.Pod) { p.Namespace = "kube-system"; budget(v, 1) }, true},
+		"kube-system, budget": {func(v *view, p *corev1.Pod) { p.Namespace = "kube-system"; pdb(v, 1) }, true},
 		"a DaemonSet's pod":   {func(_ *view, p *corev1.Pod) { p.OwnerReferences[0].Kind, p.Spec.Volumes = "DaemonSet", scratch }, true},
 	} {
 		v := twoNodes()

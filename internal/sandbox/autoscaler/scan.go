@@ -20,7 +20,7 @@ func (a *Autoscaler) read(groups []Group) view {
 	v := view{groups: groups, volumes: map[string]*corev1.NodeSelector{}}
 	v.nodes, _ = core.Nodes().Lister().List(all)
 	v.pods, _ = core.Pods().Lister().List(all)
-	v.budgets, _ = a.informers.Policy().V1().PodDisruptionBudgets().Lister().List(all)
+	v.pdbs, _ = a.informers.Policy().V1().PodDisruptionBudgets().Lister().List(all)
 	volumes, _ := core.PersistentVolumes().Lister().List(all)
 	for _, volume := range volumes {
 		if claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity; claim != nil && affinity != nil {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// StatusConfigMap is the name of the ConfigMap in kube-system that holds the status.
+// StatusConfigMap is the name of the ConfigMap in kube-system that contains the status.
 const StatusConfigMap = "cluster-autoscaler-status"
 
 // heartbeat is how often the status is written when nothing changes.

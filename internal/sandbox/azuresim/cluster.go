@@ -89,15 +89,15 @@ func (c *Cluster) SetKubernetesVersion(version string) {
 	c.spec.KubernetesVersion = strings.TrimPrefix(version, "v")
 }
 
-// ResourceGroupID is the ID of the group that holds the cluster.
+// ResourceGroupID is the ID of the group that contains the cluster.
 func (c *Cluster) ResourceGroupID() string { return groupID(c.spec.ResourceGroup) }
 
-// NodeResourceGroup is the name of the group that holds the machines.
+// NodeResourceGroup is the name of the group that contains the machines.
 func (c *Cluster) NodeResourceGroup() string {
 	return "MC_" + c.spec.ResourceGroup + "_" + c.spec.Name + "_" + c.spec.Location
 }
 
-// NodeResourceGroupID is the ID of the group that holds the machines.
+// NodeResourceGroupID is the ID of the group that contains the machines.
 func (c *Cluster) NodeResourceGroupID() string { return groupID(c.NodeResourceGroup()) }
 
 // Set changes one of the cluster's properties at once, with no operation. Nil removes it.
@@ -112,7 +112,7 @@ func (c *Cluster) SetChannels(cluster, nodeOS string) {
 	c.Set("autoUpgradeProfile", Object{"upgradeChannel": cluster, "nodeOSUpgradeChannel": nodeOS})
 }
 
-// SetForceUpgrade makes upgrades that start before until bypass validation and disruption budgets.
+// SetForceUpgrade makes upgrades that start before until bypass validation and PDBs.
 func (c *Cluster) SetForceUpgrade(until time.Time) {
 	c.Set("upgradeSettings.overrideSettings", Object{"forceUpgrade": true, "until": until.UTC().Format(time.RFC3339)})
 }
@@ -310,7 +310,7 @@ func (c *Cluster) occupyAll(op *operation, state string) {
 }
 
 func (c *Cluster) ended(op *operation) {
-	c.vacate(op)
+	c.finishOperation(op)
 	c.renewPoolETags()
 }
 

@@ -23,7 +23,7 @@ const (
 	loseReply
 	before
 	after
-	// interrupt holds or fails an operation.
+	// interrupt stalls or fails an operation.
 	interrupt
 )
 
@@ -87,7 +87,7 @@ func (f *Fault) Hits() int {
 	return f.hits
 }
 
-// Remove ends the fault and releases the operations that it holds.
+// Remove ends the fault and releases the operations that it stalls.
 func (f *Fault) Remove() {
 	defer f.server.lock()()
 	closeOnce(f.removed)

@@ -72,7 +72,7 @@ func (s *Server) listLocks(r *request) (reply, *Error) {
 	return s.page(r, items)
 }
 
-// resourceGroup renders a group, or returns nil. Groups exist by holding a cluster or its nodes.
+// resourceGroup renders a group, or returns nil. Groups exist by containing a cluster or its nodes.
 func (s *Server) resourceGroup(name string) Object {
 	for _, c := range s.clusters {
 		for _, candidate := range []string{c.spec.ResourceGroup, c.NodeResourceGroup()} {

@@ -27,7 +27,7 @@ type Identity struct {
 	ClientID string
 	// Secret is for the client-secret flow.
 	Secret string
-	// FederatedToken is what a workload identity's token file must hold.
+	// FederatedToken is what a workload identity's token file must contain.
 	FederatedToken string
 
 	grants []Grant

@@ -125,7 +125,7 @@ func withNetwork(network azuresim.Network) func(*azuresim.ClusterSpec, *azuresim
 }
 
 func TestAddressesForEachPlugin(t *testing.T) {
-	// fit is the most machines that the network holds, the system pool's one included.
+	// fit is the most machines that the network has room for, the system pool's one included.
 	for _, c := range []struct {
 		network azuresim.Network
 		fit     int

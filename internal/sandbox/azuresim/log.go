@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Request is a logged request. It holds no token or secret.
+// Request is a logged request. It contains no token or secret.
 type Request struct {
 	Time   time.Time
 	Call   Call

@@ -35,8 +35,8 @@ type Machine struct {
 	Quarantined bool
 }
 
-// ZeroBudget is a disruption budget with maxUnavailable 0.
-type ZeroBudget struct {
+// ZeroPDB is a PDB with maxUnavailable 0.
+type ZeroPDB struct {
 	// Name is namespace/name.
 	Name string
 	// Pools are the pools that its pods run on.
@@ -53,11 +53,11 @@ type Machines interface {
 	Reimage(context.Context, Machine) error
 	// Update applies changed labels and taints to a running machine.
 	Update(ctx context.Context, from, to Machine) error
-	// Drain cordons the machine and empties it, trying until ctx ends. Force bypasses budgets.
+	// Drain cordons the machine and empties it, trying until ctx ends. Force bypasses PDBs.
 	Drain(ctx context.Context, m Machine, force bool) error
 	Uncordon(context.Context, Machine) error
-	// ZeroBudgets lists the budgets for which AKS may refuse an upgrade.
-	ZeroBudgets(context.Context) ([]ZeroBudget, error)
+	// ZeroPDBs lists the PDBs for which AKS may refuse an upgrade.
+	ZeroPDBs(context.Context) ([]ZeroPDB, error)
 	// Announce records an upgrade event on the machine's Node.
 	Announce(ctx context.Context, m Machine, reason, message string)
 }
@@ -68,7 +68,7 @@ type MemoryMachines struct {
 	mu      sync.Mutex
 	byName  map[string]MemoryMachine
 	blocked map[string]bool
-	budgets []ZeroBudget
+	pdbs    []ZeroPDB
 }
 
 // MemoryMachine is the state of one of MemoryMachines.
@@ -97,11 +97,11 @@ func (mm *MemoryMachines) BlockDrains(names ...string) {
 	}
 }
 
-// SetZeroBudgets replaces what ZeroBudgets returns.
-func (mm *MemoryMachines) SetZeroBudgets(budgets ...ZeroBudget) {
+// SetZeroPDBs replaces what ZeroBudgets returns.
+func (mm *MemoryMachines) SetZeroPDBs(pdbs ...ZeroPDB) {
 	mm.mu.Lock()
 	defer mm.mu.Unlock()
-	mm.budgets = budgets
+	mm.pdbs = pdbs
 }
 
 func (mm *MemoryMachines) change(m Machine, edit func(*MemoryMachine)) {
@@ -167,11 +167,11 @@ func (mm *MemoryMachines) Uncordon(_ context.Context, m Machine) error {
 	return nil
 }
 
-// ZeroBudgets implements Machines.
-func (mm *MemoryMachines) ZeroBudgets(context.Context) ([]ZeroBudget, error) {
+// ZeroPDBs implements Machines.
+func (mm *MemoryMachines) ZeroPDBs(context.Context) ([]ZeroPDB, error) {
 	mm.mu.Lock()
 	defer mm.mu.Unlock()
-	return slices.Clone(mm.budgets), nil
+	return slices.Clone(mm.pdbs), nil
 }
 
 // Announce implements Machines.

@@ -90,7 +90,7 @@ func (sl *slot) occupy(op *operation, state string) {
 	sl.current, sl.state, sl.failure, sl.etag = op, state, nil, op.server.newID()
 }
 
-func (sl *slot) vacate(op *operation) {
+func (sl *slot) finishOperation(op *operation) {
 	if sl.current != op {
 		return
 	}
@@ -152,7 +152,7 @@ func (c *Cluster) abortSlot(r *request, sl *slot, pool string) (reply, *Error) {
 	return op.accepted(http.StatusAccepted, nil, asyncHeader, locationHeader), nil
 }
 
-// checkpoint precedes each action on a machine: here aborts and injected faults take hold.
+// checkpoint precedes each action on a machine: here aborts and injected faults take effect.
 func (op *operation) checkpoint() error { return op.interruption(false) }
 
 func (op *operation) interruption(last bool) error {

@@ -80,7 +80,7 @@ func (c *Cluster) AddPool(ctx context.Context, spec PoolSpec) (*Pool, error) {
 func (c *Cluster) submit(ctx context.Context, r *request, p *Pool, handle func() (reply, *Error)) error {
 	for {
 		var err error
-		if r.zeroBudgets, err = c.machines.ZeroBudgets(ctx); err != nil {
+		if r.zeroPDBs, err = c.machines.ZeroPDBs(ctx); err != nil {
 			return err
 		}
 		var running *operation

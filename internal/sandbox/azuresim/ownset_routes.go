@@ -38,7 +38,7 @@ func (m *selfManaged) in(scope string) (sets []*ScaleSet) {
 	return sets
 }
 
-// group renders a resource group that holds such scale sets, or returns nil. Nothing manages it.
+// group renders a resource group that contains such scale sets, or returns nil. Nothing manages it.
 func (m *selfManaged) group(name string) Object {
 	if len(m.in(groupID(name))) == 0 {
 		return nil

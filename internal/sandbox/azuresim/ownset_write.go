@@ -75,7 +75,7 @@ func (v *ScaleSet) patch(r *request) (reply, *Error) {
 			return err
 		}
 		return v.roll(op, map[string]int{RollingMode: rollingBatch, AutomaticMode: automaticBatch}[mode])
-	}, v.vacate)
+	}, v.finishOperation)
 	v.occupy(op, "Updating")
 	return op.accepted(http.StatusOK, v.render(), asyncHeader), nil
 }
@@ -201,7 +201,7 @@ func onInstances(kind EffectKind) func(*ScaleSet, *request) (reply, *Error) {
 		op := v.begin(r, func(op *operation) error { return v.act(op, kind, instances) }, func(op *operation) {
 			if kind == Deleted {
 				v.capacity = len(v.instances)
-				v.vacate(op)
+				v.finishOperation(op)
 			}
 		})
 		if kind == Deleted {

@@ -24,7 +24,7 @@ type Pool struct {
 	name    string
 
 	slot
-	// stored holds the writable properties as the last PUT sent them; settings is their typed view.
+	// stored contains the writable properties as the last PUT sent them; settings is their typed view.
 	stored   Object
 	settings settings
 	count    int
@@ -170,7 +170,7 @@ func (p *Pool) begin(r *request, state string, work func(*operation) error) *ope
 }
 
 func (p *Pool) ended(op *operation) {
-	p.vacate(op)
+	p.finishOperation(op)
 	switch {
 	case op.Status != Succeeded:
 	case op.Call == DeletePool:
@@ -272,7 +272,7 @@ func (p *Pool) deleteMachines(r *request) (reply, *Error) {
 	return op.accepted(http.StatusAccepted, nil, locationHeader), nil
 }
 
-// deletePool displaces whatever the pool is doing. It drains first, unless told to ignore budgets.
+// deletePool displaces whatever the pool is doing. It drains first, unless told to ignore PDBs.
 func (c *Cluster) deletePool(r *request) (reply, *Error) {
 	p := c.findPool(r.parameters["pool"])
 	if p == nil {

@@ -115,10 +115,10 @@ func (p *Pool) checkUpgrade(r *request, change poolChange) *Error {
 	if change.count+surge > maxPoolSize {
 		return invalid("The count %d plus a surge of %d exceeds %d.", change.count, surge, maxPoolSize)
 	}
-	for _, budget := range r.zeroBudgets {
-		applies := p.server.options.Unconfirmed.AnyZeroBudgetBlocks || slices.Contains(budget.Pools, p.name)
+	for _, pdb := range r.zeroPDBs {
+		applies := p.server.options.Unconfirmed.AnyZeroPDBBlocks || slices.Contains(pdb.Pools, p.name)
 		if applies && !p.cluster.forced() {
-			return aksError(http.StatusBadRequest, "UnsatisfiablePDB", "PDB %s has maxunavailable == 0, so the upgrade cannot drain its pods.", budget.Name)
+			return aksError(http.StatusBadRequest, "UnsatisfiablePDB", "PDB %s has maxunavailable == 0, so the upgrade cannot drain its pods.", pdb.Name)
 		}
 	}
 	if retriesSurge(change.target.kubernetes) {

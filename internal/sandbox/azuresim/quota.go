@@ -59,7 +59,7 @@ func (c *Cluster) SetFreeQuota(name string, free int) {
 	c.server.quotas[strings.ToLower(name)] = c.server.usage(c.spec.Location, name) + free
 }
 
-// LimitCapacity lets Azure hold only spare more machines of a size than it does now, whatever the
+// LimitCapacity lets Azure have only spare more machines of a size than it does now, whatever the
 // quota, until lift is called.
 func (s *Server) LimitCapacity(size string, spare int) (lift func()) {
 	defer s.lock()()

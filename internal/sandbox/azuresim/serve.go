@@ -28,8 +28,8 @@ type request struct {
 	header     http.Header
 	body       Object
 	caller     string
-	// zeroBudgets is read before the mutex is taken, for calls that may start an upgrade.
-	zeroBudgets []ZeroBudget
+	// zeroPDBs is read before the mutex is taken, for calls that may start an upgrade.
+	zeroPDBs []ZeroPDB
 	// replyHeader collects headers that are sent whatever the outcome.
 	replyHeader http.Header
 }
@@ -155,7 +155,7 @@ func (s *Server) perform(r *request, entry Request) (answer reply, failure *Erro
 		s.locked(func() { cluster = s.findCluster(r) })
 		if cluster != nil {
 			var err error
-			if r.zeroBudgets, err = cluster.machines.ZeroBudgets(s.ctx); err != nil {
+			if r.zeroPDBs, err = cluster.machines.ZeroPDBs(s.ctx); err != nil {
 				return reply{}, asError(err), false
 			}
 		}

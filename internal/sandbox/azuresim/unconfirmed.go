@@ -32,8 +32,8 @@ type Unconfirmed struct {
 	AutoscaledCountRefused bool
 	// ClusterPutChecksPoolETags refuses a cluster PUT with stale agentPoolProfiles.
 	ClusterPutChecksPoolETags bool
-	// AnyZeroBudgetBlocks gives UnsatisfiablePDB for budgets whose pods are all on other pools.
-	AnyZeroBudgetBlocks bool
+	// AnyZeroPDBBlocks gives UnsatisfiablePDB for PDBs whose pods are all on other pools.
+	AnyZeroPDBBlocks bool
 	// ShortagesFailLate accepts a request that lacks quota or addresses, and fails its operation.
 	ShortagesFailLate bool
 	// SpotUsesRegularQuota counts spot machines against the family and regional quotas too.
@@ -79,7 +79,7 @@ func Contrary() Unconfirmed {
 		DeletedMachinesReplaced:        true,
 		AutoscaledCountRefused:         true,
 		ClusterPutChecksPoolETags:      true,
-		AnyZeroBudgetBlocks:            true,
+		AnyZeroPDBBlocks:               true,
 		ShortagesFailLate:              true,
 		SpotUsesRegularQuota:           true,
 		SubnetLimitIncludesReserved:    true,

@@ -59,7 +59,7 @@ func TestEachNodeSoaksBeforeItsReimage(t *testing.T) {
 	w.publish()
 	start := time.Now()
 	w.upgrade().ends("Succeeded")
-	// A lower bound holds on a machine of any speed.
+	// A lower bound is valid on a machine of any speed.
 	equal(t, time.Since(start) >= 3*30*time.Millisecond, true)
 }
 
@@ -129,14 +129,14 @@ func TestAbortUndoesNothingAndAPutResumes(t *testing.T) {
 }
 
 func TestZeroBudgetsAndForce(t *testing.T) {
-	bothWays(t, azuresim.Unconfirmed{AnyZeroBudgetBlocks: true}, func(t *testing.T, options azuresim.Options, on bool) {
+	bothWays(t, azuresim.Unconfirmed{AnyZeroPDBBlocks: true}, func(t *testing.T, options azuresim.Options, on bool) {
 		w := newWorld(t, options)
 		w.publish()
-		w.machines.SetZeroBudgets(azuresim.ZeroBudget{Name: "shop/cart", Pools: []string{"system"}})
+		w.machines.SetZeroPDBs(azuresim.ZeroPDB{Name: "shop/cart", Pools: []string{"system"}})
 		w.upgrade().ends(pick(on, "UnsatisfiablePDB", "Succeeded"))
 
 		w.publish()
-		w.machines.SetZeroBudgets(azuresim.ZeroBudget{Name: "shop/cart", Pools: []string{"work"}})
+		w.machines.SetZeroPDBs(azuresim.ZeroPDB{Name: "shop/cart", Pools: []string{"work"}})
 		w.machines.BlockDrains(w.names()...)
 		w.cluster.SetForceUpgrade(monday().Add(-time.Hour))
 		w.upgrade().ends("UnsatisfiablePDB")

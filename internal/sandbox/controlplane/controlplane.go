@@ -28,7 +28,7 @@ type Options struct {
 	Progress io.Writer
 	// NoScheduler leaves pods unbound unless they name their node.
 	NoScheduler bool
-	// NoControllerManager leaves workloads, budgets and garbage alone. Pods then need no service
+	// NoControllerManager leaves workloads, PDBs and garbage alone. Pods then need no service
 	// account, and new nodes get no not-ready taint.
 	NoControllerManager bool
 	// AuditLog names a file for one JSON line of metadata per request, but for the cluster's own.

@@ -2,5 +2,5 @@ package controlplane
 
 import "syscall"
 
-// dieWithParent holds even if the janitor is killed along with us.
+// dieWithParent works even if the janitor is killed along with us.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

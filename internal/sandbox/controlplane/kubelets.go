@@ -11,7 +11,7 @@ import (
 type Kubelets struct {
 	// Nodes are the names that may join. Each has a node's rights and no more.
 	Nodes []string
-	// ServiceRange holds the addresses of Services.
+	// ServiceRange contains the addresses of Services.
 	ServiceRange netip.Prefix
 }
 

@@ -28,7 +28,7 @@ const (
 // servers are the programs that a control plane cannot do without.
 func servers() []string { return []string{etcd, apiServer, controllerManager, scheduler} }
 
-// Provision returns the folder that holds the control plane's programs: the one named by
+// Provision returns the folder that contains the control plane's programs: the one named by
 // NODEMOLT_ASSETS, or else one in the user's cache, which it fills from conda-forge or by building
 // with Go. It writes to progress, which may be nil, only when there is something to wait for.
 // Any number of processes may call it at once, and an interrupted call leaves nothing half made.

@@ -49,7 +49,7 @@ type aksPlay struct {
 	before azuresim.PoolState
 }
 
-// AKS declares an image upgrade, shows pre-flight holding it on quota, raises the quota and follows
+// AKS declares an image upgrade, shows pre-flight blocking it on quota, raises the quota and follows
 // the upgrade to its end. It leaves nothing behind, however it ends.
 func AKS(ctx context.Context, stage Stage) error {
 	err := stage.say("Starting a real Kubernetes control plane on this machine, inside a simulated Azure. No real cloud is called.\n"+
@@ -70,7 +70,7 @@ func AKS(ctx context.Context, stage Stage) error {
 	cluster.AKS.SetFreeQuota(size.Family, size.VCPUs)
 	return p.perform(ctx, []scene{
 		{"Declare the upgrade, as you would in Git.", p.declare},
-		{"Pre-flight blocks it on quota, before Azure is asked to do anything.", p.showHold},
+		{"Pre-flight blocks it on quota, before Azure is asked to do anything.", p.showBlocked},
 		{"The quota is raised, and the rollout goes on by itself.", func(ctx context.Context) error {
 			cluster.AKS.SetFreeQuota(size.Family, 2*size.VCPUs)
 			if err := p.say("\nThe simulated Azure now has %d vCPUs of %s free.", 2*size.VCPUs, size.Family); err != nil {
@@ -118,7 +118,7 @@ func (p *aksPlay) declare(ctx context.Context) error {
 	return err
 }
 
-func (p *aksPlay) showHold(ctx context.Context) error {
+func (p *aksPlay) showBlocked(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	err := wait.PollUntilContextCancel(waiting, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {

@@ -78,7 +78,7 @@ func startCluster(ctx context.Context, progress io.Writer, cart *workload.Worklo
 
 func shop(w *workload.Workload) *workload.Workload { return w.In("shop").OnPool(Pool) }
 
-// cart has no budget yet.
+// cart has no PDB yet.
 func cart() *workload.Workload {
 	return shop(workload.Deployment("cart", 3)).AntiAffinity().CPU("500m").Takes(time.Second, time.Second/2)
 }
@@ -97,7 +97,7 @@ func workloads() []*workload.Workload {
 		shop(workload.Deployment("web", 12)).CPU("1").Takes(second, second/2).MaxUnavailable("25%"),
 		shop(workload.Deployment("api", 8)).CPU("1").Takes(second, second/2).MaxUnavailable("2"),
 		shop(workload.Deployment("search", 4)).CPU("1500m").Takes(2*second, second/2).MinAvailable("3"),
-		// These have no budget, and the last was sick before any rollout.
+		// These have no PDB, and the last was sick before any rollout.
 		shop(workload.Deployment("checkout", 4)).Takes(second, second/2),
 		shop(workload.StatefulSet("redis", 2)).AntiAffinity().Takes(second, second/2),
 		shop(workload.Deployment("reviews", 2)).Fault(machine.CrashLoop),

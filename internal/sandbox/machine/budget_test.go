@@ -28,7 +28,7 @@ func TestStatefulPodWaitsForALaggingBudget(t *testing.T) {
 		name   string
 		waited time.Duration
 		goes   bool
-	}{{"db-0", 0, false}, {"db-1", 0, true}, {"db-0", budgetPatience, true}} {
+	}{{"db-0", 0, false}, {"db-1", 0, true}, {"db-0", pdbPatience, true}} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 			Namespace: "shop", Name: c.name, OwnerReferences: []metav1.OwnerReference{{Kind: "StatefulSet", Controller: new(true)}},
 		}}

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// budgetPatience bounds the wait for a disruption controller, which may not be running.
-const budgetPatience = 10 * time.Second
+// pdbPatience bounds the wait for a disruption controller, which may not be running.
+const pdbPatience = 10 * time.Second
 
-// A podRun is what a kubelet remembers of a pod. Only the worker that holds the pod's key uses it.
+// A podRun is what a kubelet remembers of a pod. Only the worker that has the pod's key uses it.
 type podRun struct {
 	// boot is the machine's boot in which the containers started.
 	boot     int
@@ -119,7 +119,7 @@ func (s *Simulator) take(ctx context.Context, pod *corev1.Pod, run *podRun, step
 	if !step.remove {
 		return nil
 	}
-	if now.Sub(run.deleted) < budgetPatience {
+	if now.Sub(run.deleted) < pdbPatience {
 		if err := s.evictionNoticed(ctx, pod); err != nil {
 			return err
 		}
@@ -127,20 +127,20 @@ func (s *Simulator) take(ctx context.Context, pod *corev1.Pod, run *podRun, step
 	return s.deleteNow(ctx, pod)
 }
 
-// evictionNoticed fails while a budget still expects a StatefulSet's pod to go. Budgets know pods by
+// evictionNoticed fails while a PDB still expects a StatefulSet's pod to go. PDBs know pods by
 // name, so one that misses the departure writes the replacement off for two minutes. Only a simulated
 // pod stops quickly enough for that to be common.
 func (s *Simulator) evictionNoticed(ctx context.Context, pod *corev1.Pod) error {
 	if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "StatefulSet" {
 		return nil
 	}
-	budgets, err := s.client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	pdbs, err := s.client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	for _, budget := range budgets.Items {
-		if _, expected := budget.Status.DisruptedPods[pod.Name]; expected {
-			return fmt.Errorf("PodDisruptionBudget %s has yet to see pod %s leave", budget.Name, pod.Name)
+	for _, pdb := range pdbs.Items {
+		if _, expected := pdb.Status.DisruptedPods[pod.Name]; expected {
+			return fmt.Errorf("PodDisruptionBudget %s has yet to see pod %s leave", pdb.Name, pod.Name)
 		}
 	}
 	return nil

@@ -111,9 +111,9 @@ func TestBudgetRecoversAfterAnInstantStop(t *testing.T) {
 			pods := env.Pods(db)
 			return equal("replaced", len(pods) == 1 && pods[0].UID != evicted.UID && pods[0].Status.Phase == corev1.PodRunning, true)
 		})
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
-		env.Refresh(budget)
-		env.Must(equal("pods that the budget still expects to go", len(budget.Status.DisruptedPods), 0))
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
+		env.Refresh(pdb)
+		env.Must(equal("pods that the budget still expects to go", len(pdb.Status.DisruptedPods), 0))
 	}
 }
 

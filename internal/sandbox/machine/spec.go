@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// AKSPoolLabel is the label that holds a machine's pool, unless its Spec names another.
+// AKSPoolLabel is the label that contains a machine's pool, unless its Spec names another.
 const AKSPoolLabel = "kubernetes.azure.com/agentpool"
 
 // A Spec describes a machine. Only the name is required.

@@ -29,7 +29,7 @@ type Update struct {
 	Reboot bool
 }
 
-// World holds a repository for each pool, and the package manager of each machine. The zero value is ready.
+// World contains a repository for each pool, and the package manager of each machine. The zero value is ready.
 type World struct {
 	mu    sync.Mutex
 	pools map[string]*Repository

@@ -41,7 +41,7 @@ func (o *rollout) addsNodes() bool {
 	return o.maxSurge(1) > 0 || o.Spec.Action == v1alpha1.ActionReplace || o.delegated()
 }
 
-// binding is true while a rollout may still start nodes, so that its limit holds for the others too.
+// binding is true while a rollout may still start nodes, so that its limit applies to the others too.
 func (o *rollout) binding() bool {
 	return o.running() && !o.Spec.Suspend && o.Status.Outcome == nil && o.DeletionTimestamp == nil
 }

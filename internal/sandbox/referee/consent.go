@@ -44,7 +44,7 @@ func (r *replay) protection(o *rollout, p *pod) string {
 	case r.waitsFor(o, p.Pod, p.node):
 		return "matches drain.waitForPods"
 	case once && !o.waitsForJobs():
-	case once && slices.ContainsFunc(r.budgetsOf(p.Pod), r.allowsNothing):
+	case once && slices.ContainsFunc(r.pdbsOf(p.Pod), r.allowsNothing):
 		return "runs once, under a PodDisruptionBudget that allows no eviction"
 	case overruled:
 	case r.shielded(p.Pod):
@@ -55,12 +55,12 @@ func (r *replay) protection(o *rollout, p *pod) string {
 	return ""
 }
 
-func (r *replay) allowsNothing(budget *policyv1.PodDisruptionBudget) bool {
-	pods := slices.DeleteFunc(r.podsUnder(budget), func(p *pod) bool { return finished(p.Pod) })
-	if spec := budget.Spec; spec.MaxUnavailable != nil {
+func (r *replay) allowsNothing(pdb *policyv1.PodDisruptionBudget) bool {
+	pods := slices.DeleteFunc(r.podsUnder(pdb), func(p *pod) bool { return finished(p.Pod) })
+	if spec := pdb.Spec; spec.MaxUnavailable != nil {
 		return share(spec.MaxUnavailable, len(pods)) == 0
 	}
-	return share(budget.Spec.MinAvailable, len(pods)) >= len(pods)
+	return share(pdb.Spec.MinAvailable, len(pods)) >= len(pods)
 }
 
 // shielded reads Karpenter's annotation, which is "true" or a time from the pod's start.

@@ -40,8 +40,8 @@ func (r *replay) judgeEmpty(n *node, d *disruption) {
 	if len(left) > 0 {
 		r.violate(guaranteeDrainFirst, n, "node %s was %s with %s on it", n.Name, d.act, listPods(left))
 	}
-	// Budgets hold for the pods that came back, too.
-	r.judgeBudgets(n, slices.DeleteFunc(slices.Clone(d.pods), func(p *corev1.Pod) bool { return !healthy(p) || belongsToNode(p) }), false)
+	// PDBs apply to the pods that came back, too.
+	r.judgePDBs(n, slices.DeleteFunc(slices.Clone(d.pods), func(p *corev1.Pod) bool { return !healthy(p) || belongsToNode(p) }), false)
 }
 
 // judgeHarm checks the workload-availability, no-data-loss and control-plane guarantees for a node that a rollout takes down, and the pods that go down with it.
@@ -107,7 +107,7 @@ func (r *replay) judgeReboot(n *node) {
 	}
 }
 
-// judgeRemoval leaves alone a node that no rollout holds, which an autoscaler is free to remove.
+// judgeRemoval leaves alone a node that no rollout is working on, which an autoscaler is free to remove.
 func (r *replay) judgeRemoval(n *node) {
 	o := r.holder(n)
 	if o == nil {
@@ -196,7 +196,7 @@ func (r *replay) judgeDone(o *rollout, n *node) {
 	}
 }
 
-// judgeTally holds the final status of a restart against the boot IDs, whatever the NodeStates said.
+// judgeTally compares the final status of a restart with the boot IDs, whatever the NodeStates said.
 func (r *replay) judgeTally(o *rollout) {
 	if o.Spec.Action != v1alpha1.ActionRestart {
 		return

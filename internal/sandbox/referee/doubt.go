@@ -12,7 +12,7 @@ import (
 // accepting a reboot to ordering it, takes longer than reactionTime.
 const staleAfter = 5 * time.Second
 
-// since keeps the time at which a state began, which is zero while the state does not hold.
+// since keeps the time at which a state began, which is zero outside that state.
 func (r *replay) since(began *time.Time, holds bool) {
 	if !holds {
 		*began = time.Time{}

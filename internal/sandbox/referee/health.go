@@ -65,7 +65,7 @@ func (n *node) quarantined() bool {
 	return n.failed && n.Spec.Unschedulable && n.Annotations[v1alpha1.FailedAnnotation] != ""
 }
 
-// quarantineMark is true for the marks that such a node keeps after its rollout.
+// quarantineMark is true for the cordon, label and annotations that such a node keeps after its rollout.
 func quarantineMark(mark string) bool {
 	const annotation = "the annotation "
 	return slices.Contains([]string{

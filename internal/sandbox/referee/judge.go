@@ -26,9 +26,9 @@ type replay struct {
 	nodes       []*node
 	nodesByName map[string]*node
 	rollouts    []*rollout
-	// pods and budgets are by namespace.
+	// pods and PDBs are by namespace.
 	pods      map[string]map[types.UID]*pod
-	budgets   map[string]map[string]*policyv1.PodDisruptionBudget
+	pdbs      map[string]map[string]*policyv1.PodDisruptionBudget
 	workloads map[types.UID]*workload
 	groups    map[types.UID]*replicaGroup
 	// services are by namespace and name.
@@ -56,7 +56,7 @@ func judge(log []event, opts Options, scope Scope) (Report, []string) {
 	r := &replay{
 		opts: opts, scope: scope,
 		nodesByName: map[string]*node{}, pods: map[string]map[types.UID]*pod{},
-		budgets:   map[string]map[string]*policyv1.PodDisruptionBudget{},
+		pdbs:      map[string]map[string]*policyv1.PodDisruptionBudget{},
 		workloads: map[types.UID]*workload{}, unreplaced: map[types.UID]int{}, groups: map[types.UID]*replicaGroup{},
 		services: map[string]*corev1.Service{}, policies: map[string]*v1alpha1.PoolPolicy{}, volumes: map[string]*corev1.PersistentVolume{},
 		allowedDeletions: map[allowedDeletion]bool{}, allowedEdits: map[string]bool{}, open: map[string][]Interval{},
@@ -67,7 +67,7 @@ func judge(log []event, opts Options, scope Scope) (Report, []string) {
 	}
 	var covered []string
 	for _, n := range r.nodes {
-		r.judgeMarks(n)
+		r.judgeCleanup(n)
 		r.judgePlainDrain(n)
 		if !r.covers(n) {
 			continue
@@ -97,7 +97,7 @@ func (r *replay) apply() {
 	case *disruption:
 		r.applyDisruption(object)
 	case *policyv1.PodDisruptionBudget:
-		store(within(r.budgets, object.Namespace), object.Name, object, r.event.deleted)
+		store(within(r.pdbs, object.Namespace), object.Name, object, r.event.deleted)
 	case *workload:
 		r.applyWorkload(object)
 	case *corev1.Service:

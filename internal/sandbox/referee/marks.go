@@ -149,8 +149,8 @@ func (r *replay) keepDrainCordon(o *rollout, n *node) {
 	}
 }
 
-// judgeMarks checks the cleanup guarantee for a node that no unfinished rollout concerns.
-func (r *replay) judgeMarks(n *node) {
+// judgeCleanup checks the cleanup guarantee for a node that no unfinished rollout concerns.
+func (r *replay) judgeCleanup(n *node) {
 	if n.gone || r.findRollout(func(o *rollout) bool { return o.concerns(n) }) != nil {
 		return
 	}

@@ -114,7 +114,7 @@ func (r *replay) judgeDeparture(p *pod, before *corev1.Pod, served bool) {
 		r.blameDrainer(n, fmt.Sprintf("pod %s was deleted from node %s, not evicted", podName(p.Pod), n.Name))
 	}
 	if healthy(before) {
-		r.judgeBudgets(n, []*corev1.Pod{before}, evicted)
+		r.judgePDBs(n, []*corev1.Pod{before}, evicted)
 	}
 	n.sentOff[ownerOf(before).UID] = r.event.version
 	if o := r.evictor(n); o != nil {

@@ -1,7 +1,7 @@
 // Package referee watches a cluster and judges whether nodemolt kept its guarantees.
 //
 // It shares no logic with the engine, so that one mistake cannot hide in both. It records every change,
-// and judges by replaying them in the order of their resource versions. That order holds across kinds
+// and judges by replaying them in the order of their resource versions. That order is valid across kinds
 // only because a sandbox has one etcd.
 package referee
 
@@ -77,7 +77,7 @@ func (r *Referee) witness(ctx context.Context, node string, act act) error {
 }
 
 // AllowDeletion declares that the caller, or a controller that it plays or prompts, deletes a pod.
-// An empty name covers the namespace. It holds for the whole record, past and future.
+// An empty name covers the namespace. It applies to the whole record, past and future.
 func (r *Referee) AllowDeletion(namespace, name string) {
 	r.recorder.add(event{initial: true, object: allowedDeletion{namespace, name}})
 }
@@ -88,13 +88,13 @@ func (r *Referee) AllowEdit(node string) {
 	r.recorder.add(event{initial: true, object: allowedEdit(node)})
 }
 
-// SetWindows gives the times at which a pool may be worked on. The last call holds for the whole record,
+// SetWindows gives the times at which a pool may be worked on. The last call applies to the whole record,
 // and a pool that has had none is always open.
 func (r *Referee) SetWindows(pool string, open ...Interval) {
 	r.recorder.add(event{initial: true, object: windows{pool, slices.Clone(open)}})
 }
 
-// Report judges all that happened before the call. A rollout's marks are judged once it has ended.
+// Report judges all that happened before the call. A rollout's cordons, taints and labels are judged once it has ended.
 func (r *Referee) Report(ctx context.Context, scope Scope) (Report, error) {
 	log, err := r.recorder.catchUp(ctx)
 	if err != nil {

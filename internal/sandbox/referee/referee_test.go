@@ -64,11 +64,11 @@ func (s *stage) build() {
 	s.set.Spec.Replicas, s.set.Spec.Selector, s.set.Spec.Template.Labels = new(int32(3)), &metav1.LabelSelector{MatchLabels: labels}, labels
 	s.set.Spec.Template.Spec = corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(0)), Containers: []corev1.Container{{Name: "c", Image: "i"}}}
 	must(s.T, s.Create(ctx, s.set))
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: s.pod("web").ObjectMeta}
-	budget.Spec.Selector, budget.Spec.MaxUnavailable = s.set.Spec.Selector, new(intstr.FromInt32(1))
-	must(s.T, s.Create(ctx, budget))
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: s.pod("web").ObjectMeta}
+	pdb.Spec.Selector, pdb.Spec.MaxUnavailable = s.set.Spec.Selector, new(intstr.FromInt32(1))
+	must(s.T, s.Create(ctx, pdb))
 	// With this status the API server grants every eviction, so only the referee's own count can object.
-	must(s.T, s.Status().Patch(ctx, budget, merge(`{"status":{"observedGeneration":1,"disruptionsAllowed":99}}`)))
+	must(s.T, s.Status().Patch(ctx, pdb, merge(`{"status":{"observedGeneration":1,"disruptionsAllowed":99}}`)))
 	for i := range 3 {
 		node := s.node(i)
 		node.Labels = map[string]string{"agentpool": s.name}

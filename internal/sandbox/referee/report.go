@@ -17,7 +17,7 @@ type Report struct {
 	Violations []Violation `json:"violations"`
 	// Unchecked says what the referee missed, as it may while the API server is down.
 	Unchecked []string `json:"unchecked,omitempty"`
-	// BudgetsBroken counts the budgets that a disruption took below their desired health, with force or without.
+	// BudgetsBroken counts the PDBs that a disruption took below their desired health, with force or without.
 	BudgetsBroken int `json:"budgetsBroken"`
 	// Evictions counts every move. PodsMoved leaves out the evictions of a moved pod's replacements.
 	Evictions int `json:"evictions"`

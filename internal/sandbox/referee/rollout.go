@@ -176,7 +176,7 @@ func (r *replay) applyRollout(object *v1alpha1.NodeRollout) {
 	for _, n := range r.nodes {
 		if o.members[n] != nil {
 			r.keepDrainCordon(o, n)
-			r.judgeMarks(n)
+			r.judgeCleanup(n)
 			r.judgeQuarantine(n)
 		}
 	}

@@ -170,19 +170,19 @@ func controlledBy(kind string, uid types.UID) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "web", UID: uid, Controller: new(true)}}
 }
 
-// web is a Deployment with the pods web0 to web2 on n0 to n2, under a budget.
+// web is a Deployment with the pods web0 to web2 on n0 to n2, under a PDB.
 func (s *script) web(field, value string) {
 	s.emit(event{object: &workload{ObjectMeta: metav1.ObjectMeta{UID: "deployment"}, replicas: 3}})
 	// As in the middle of an update, the ReplicaSet wants fewer pods than its Deployment.
 	s.emit(event{object: &workload{ObjectMeta: metav1.ObjectMeta{UID: "set", OwnerReferences: controlledBy("Deployment", "deployment")}, replicas: 1}})
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
-	budget.Spec.Selector = &metav1.LabelSelector{}
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+	pdb.Spec.Selector = &metav1.LabelSelector{}
 	if field == "min" {
-		budget.Spec.MinAvailable = new(intstr.Parse(value))
+		pdb.Spec.MinAvailable = new(intstr.Parse(value))
 	} else {
-		budget.Spec.MaxUnavailable = new(intstr.Parse(value))
+		pdb.Spec.MaxUnavailable = new(intstr.Parse(value))
 	}
-	s.emit(event{object: budget})
+	s.emit(event{object: pdb})
 	for i := range 3 {
 		s.pod(fmt.Sprint("web", i), fmt.Sprint("n", i))
 	}

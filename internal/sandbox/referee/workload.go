@@ -91,7 +91,7 @@ func (r *replay) judgeLoss(o *rollout, p *pod, act string, forced bool) {
 		g.forgive(len(g.losses) - (w.replicas - g.count((*pod).serving)))
 	}
 	limit, _ := r.implicitBudget(g)
-	if len(g.losses) > limit && len(r.budgetsOf(p.Pod)) == 0 && !o.Spec.Drain.IgnoreImplicitBudgets && !forced {
+	if len(g.losses) > limit && len(r.pdbsOf(p.Pod)) == 0 && !o.Spec.Drain.IgnoreImplicitBudgets && !forced {
 		r.violate(guaranteeAvailability, n, "%s has no PodDisruptionBudget and may lose %d at once, but had lost %d when pod %s %s node %s",
 			g.name, limit, len(g.losses), p.Name, act, n.Name)
 	}
@@ -156,8 +156,8 @@ func (r *replay) judgeReplacements(o *rollout, g *replicaGroup, lost []loss) {
 		case p.Spec.NodeName == "":
 			return o.Spec.Strategy.IgnorePlacement || o.Spec.AllowDataLoss
 		}
-		// Its budget goes on guarding a workload whose last replacement is starting.
-		return serving > 0 && len(r.budgetsOf(p.Pod)) > 0
+		// Its PDB goes on guarding a workload whose last replacement is starting.
+		return serving > 0 && len(r.pdbsOf(p.Pod)) > 0
 	})
 	if coming < len(lost) {
 		r.violate(guaranteeAvailability, last.node, "rollout %s succeeded, but %s has no Ready pod in place of %s from node %s", o.Name, g.name, last.Name, last.node.Name)

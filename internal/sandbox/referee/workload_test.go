@@ -31,7 +31,7 @@ func (s *script) scale(replicas int, maxUnavailable string) {
 	s.emit(event{object: &workload{ObjectMeta: metav1.ObjectMeta{UID: "deployment"}, replicas: replicas, maxUnavailable: maxUnavailable}})
 }
 
-// unguarded is a Deployment with no budget, whose pods web0 and up are dealt out over n0 to n3.
+// unguarded is a Deployment with no PDB, whose pods web0 and up are dealt out over n0 to n3.
 func (s *script) unguarded(replicas int, maxUnavailable string, changes ...func(*corev1.Pod)) {
 	s.scale(replicas, maxUnavailable)
 	s.emit(event{object: &workload{ObjectMeta: metav1.ObjectMeta{UID: "set", OwnerReferences: controlledBy("Deployment", "deployment")}}})

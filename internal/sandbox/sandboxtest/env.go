@@ -119,7 +119,7 @@ func (e *Env) Launch(workloads ...*workload.Workload) {
 	}
 }
 
-// WaitUp waits until the workloads have all their pods, and their budgets know it.
+// WaitUp waits until the workloads have all their pods, and their PDBs know it.
 func (e *Env) WaitUp(workloads ...*workload.Workload) {
 	e.t.Helper()
 	e.patiently(func(ctx context.Context) error { return workload.Wait(ctx, e.Client, workloads...) })

@@ -57,7 +57,7 @@ func EnsureNamespace(ctx context.Context, c client.Client, name string) error {
 }
 
 // Wait returns once every pod has come as far as it ever will, which for most is Ready, and each
-// budget's status says so. When the context ends first, the error names what was missing.
+// PDB's status says so. When the context ends first, the error names what was missing.
 func Wait(ctx context.Context, c client.Client, workloads ...*Workload) error {
 	for _, w := range workloads {
 		var missing error
@@ -119,15 +119,15 @@ func (w *Workload) settled(ctx context.Context, c client.Client) error {
 	if up < want {
 		return fmt.Errorf("%d of %d pods are up%s", up, want, why)
 	}
-	if w.budget == nil {
+	if w.pdb == nil {
 		return nil
 	}
-	var budget policyv1.PodDisruptionBudget
-	if err := c.Get(ctx, key, &budget); err != nil {
+	var pdb policyv1.PodDisruptionBudget
+	if err := c.Get(ctx, key, &pdb); err != nil {
 		return err
 	}
-	if budget.Status.ObservedGeneration < budget.Generation || budget.Status.CurrentHealthy != healthy {
-		return fmt.Errorf("the PodDisruptionBudget counts %d of %d healthy pods", budget.Status.CurrentHealthy, healthy)
+	if pdb.Status.ObservedGeneration < pdb.Generation || pdb.Status.CurrentHealthy != healthy {
+		return fmt.Errorf("the PodDisruptionBudget counts %d of %d healthy pods", pdb.Status.CurrentHealthy, healthy)
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ import (
 // Objects returns the workload's objects in the order in which to create them.
 func (w *Workload) Objects() []client.Object {
 	objects := append(w.storageObjects(), w.owner())
-	if w.budget != nil {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: w.meta(), Spec: *w.budget.DeepCopy()}
-		budget.Spec.Selector = w.selector()
-		objects = append(objects, budget)
+	if w.pdb != nil {
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: w.meta(), Spec: *w.pdb.DeepCopy()}
+		pdb.Spec.Selector = w.selector()
+		objects = append(objects, pdb)
 	}
 	return objects
 }

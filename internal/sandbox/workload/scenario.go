@@ -16,13 +16,13 @@ const ScenarioPool = "bench"
 type Scenario struct {
 	Name  string
 	Nodes int
-	// Slots is how many nodes may be down at once.
-	Slots      int
-	RebootTime time.Duration
-	Groups     []Group
+	// MaxUnavailable is how many nodes may be down at once.
+	MaxUnavailable int
+	RebootTime     time.Duration
+	Groups         []Group
 }
 
-// A Group is a number of like workloads, each with a budget of its own.
+// A Group is a number of like workloads, each with a PDB of its own.
 type Group struct {
 	Name  string
 	Count int
@@ -42,7 +42,7 @@ func Scenarios() []Scenario {
 		return Group{Name: name, Count: count, Stateful: true, Replicas: replicas, CPU: "1", MaxUnavailable: "1", Start: start, Stop: 5 * time.Second}
 	}
 	scenario := func(name string, groups ...Group) Scenario {
-		return Scenario{Name: name, Nodes: 60, Slots: 12, RebootTime: 30 * time.Second, Groups: groups}
+		return Scenario{Name: name, Nodes: 60, MaxUnavailable: 12, RebootTime: 30 * time.Second, Groups: groups}
 	}
 	return []Scenario{
 		scenario("web", web(50)),
@@ -51,12 +51,12 @@ func Scenarios() []Scenario {
 	}
 }
 
-// Scaled multiplies every duration by time, and the numbers of nodes, slots and workloads by size.
+// Scaled multiplies every duration by time, and the numbers of nodes and workloads, and MaxUnavailable, by size.
 // It keeps at least one of each, and a node for each replica of a StatefulSet.
 func (s Scenario) Scaled(timeScale, size float64) Scenario {
 	duration := func(d time.Duration) time.Duration { return time.Duration(float64(d) * timeScale) }
 	count := func(n int) int { return max(1, int(float64(n)*size+0.5)) }
-	scaled := Scenario{Name: s.Name, Nodes: count(s.Nodes), Slots: count(s.Slots), RebootTime: duration(s.RebootTime)}
+	scaled := Scenario{Name: s.Name, Nodes: count(s.Nodes), MaxUnavailable: count(s.MaxUnavailable), RebootTime: duration(s.RebootTime)}
 	for _, g := range s.Groups {
 		g.Count, g.Start, g.Stop = count(g.Count), duration(g.Start), duration(g.Stop)
 		if g.Stateful {
@@ -96,8 +96,8 @@ func (s Scenario) Pods() (pods int) {
 	return pods
 }
 
-// Floor is the reference time for a restart: the larger of the time that the slots need, if every
-// node had only the quickest pods, and the longest chain of moves that a budget forces. The last
+// Floor is the reference time for a restart: the larger of the time that MaxUnavailable allows, if every
+// node had only the quickest pods, and the longest chain of moves that a PDB forces. The last
 // move of a chain ends with its node's reboot, since nobody waits for that pod to start.
 func (s Scenario) Floor() time.Duration {
 	var stop, chain time.Duration
@@ -109,7 +109,7 @@ func (s Scenario) Floor() time.Duration {
 		moves := ceilDiv(g.Replicas, max(1, atOnce))
 		chain = max(chain, time.Duration(moves-1)*(g.Stop+g.Start)+g.Stop+s.RebootTime)
 	}
-	return max(chain, time.Duration(ceilDiv(s.Nodes, s.Slots))*(stop+s.RebootTime))
+	return max(chain, time.Duration(ceilDiv(s.Nodes, s.MaxUnavailable))*(stop+s.RebootTime))
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

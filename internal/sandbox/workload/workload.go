@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/sandbox/machine"
 )
 
-// AppLabel holds the workload's name on each of its pods.
+// AppLabel contains the workload's name on each of its pods.
 const AppLabel = "app"
 
 type kind int
@@ -27,7 +27,7 @@ const (
 	barePod
 )
 
-// A Workload is a set of like pods, with their owner, budget and volumes. Its methods change it and
+// A Workload is a set of like pods, with their owner, PDB and volumes. Its methods change it and
 // return it, so that they can be chained.
 type Workload struct {
 	kind      kind
@@ -36,7 +36,7 @@ type Workload struct {
 	replicas  int32
 	template  corev1.PodTemplateSpec
 	behavior  machine.Behavior
-	budget    *policyv1.PodDisruptionBudgetSpec
+	pdb       *policyv1.PodDisruptionBudgetSpec
 	storage   *storage
 }
 
@@ -75,7 +75,7 @@ func Job(name string, pods int) *Workload {
 // Pod starts to describe a pod with no owner.
 func Pod(name string) *Workload { return newWorkload(barePod, name, 1) }
 
-// Name is the name of the workload, of its budget, and the value of its pods' AppLabel.
+// Name is the name of the workload, of its PDB, and the value of its pods' AppLabel.
 func (w *Workload) Name() string { return w.name }
 
 // In sets the namespace, which is "default" otherwise.
@@ -108,15 +108,15 @@ func (w *Workload) Exits(exit machine.Exit) *Workload {
 	return w
 }
 
-// MaxUnavailable gives the workload a budget, such as "1" or "25%".
+// MaxUnavailable gives the workload a PDB, such as "1" or "25%".
 func (w *Workload) MaxUnavailable(amount string) *Workload {
-	w.budget = &policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.Parse(amount))}
+	w.pdb = &policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.Parse(amount))}
 	return w
 }
 
-// MinAvailable gives the workload a budget of the other kind.
+// MinAvailable gives the workload a PDB of the other kind.
 func (w *Workload) MinAvailable(amount string) *Workload {
-	w.budget = &policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.Parse(amount))}
+	w.pdb = &policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.Parse(amount))}
 	return w
 }
 

@@ -62,9 +62,9 @@ func TestBudgetsAreCountedWhenApplyReturns(t *testing.T) {
 		workload.Deployment("share", 5).MaxUnavailable("25%").In(namespace).OnPool(env.Pool),
 		workload.StatefulSet("quorum", 3).MinAvailable("2").In(namespace).OnPool(env.Pool)))
 	for name, want := range map[string]int32{"share": 2, "quorum": 1} {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-		if env.Refresh(budget); budget.Status.DisruptionsAllowed != want {
-			t.Errorf("%s allows %d disruptions, want %d", name, budget.Status.DisruptionsAllowed, want)
+		pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		if env.Refresh(pdb); pdb.Status.DisruptionsAllowed != want {
+			t.Errorf("%s allows %d disruptions, want %d", name, pdb.Status.DisruptionsAllowed, want)
 		}
 	}
 }

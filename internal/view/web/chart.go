@@ -107,7 +107,7 @@ func draw(lanes []lane, origin, now time.Time) chart {
 	return c
 }
 
-// stepFor returns the least round step whose axis holds the span.
+// stepFor returns the least round step whose axis covers the span.
 func stepFor(span time.Duration) time.Duration {
 	for _, unit := range []time.Duration{time.Second, time.Minute} {
 		for _, n := range []time.Duration{1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50} {

@@ -134,7 +134,7 @@ func newFindings(cluster view.Stored, assessed *assessment, now time.Time) (pool
 type rolloutPage struct {
 	summary
 	Chart chart
-	// Filter is the text that the lanes' names or phases must hold. Matches of the Lanes do.
+	// Filter is the text that the lanes' names or phases must contain. Matches of the Lanes do.
 	Filter         string
 	Lanes, Matches int
 	Outlook        string

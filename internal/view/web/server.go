@@ -71,7 +71,7 @@ func Listen(opts Options) (*Server, error) {
 	return s, nil
 }
 
-// URL holds the token.
+// URL contains the token.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" + s.token + "/" }
 
 // Serve returns when ctx ends.

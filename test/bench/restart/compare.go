@@ -64,7 +64,7 @@ func (r *result) measure(ctx context.Context, cluster *sandbox.Sandbox, timeout 
 		return
 	}
 	began := time.Now()
-	if r.err = restart(ctx, cluster, r.scenario.Slots); r.err != nil {
+	if r.err = restart(ctx, cluster, r.scenario.MaxUnavailable); r.err != nil {
 		return
 	}
 	r.took = time.Since(began)

@@ -27,10 +27,10 @@ const (
 	nodemolt side = "nodemolt"
 )
 
-// restartWithKubectl has a worker per slot drain a node, reboot it, uncordon it and take the next at once.
-func restartWithKubectl(ctx context.Context, cluster *sandbox.Sandbox, slots int) error {
+// restartWithKubectl has MaxUnavailable workers each drain a node, reboot it, uncordon it and take the next at once.
+func restartWithKubectl(ctx context.Context, cluster *sandbox.Sandbox, maxUnavailable int) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(slots)
+	workers.SetLimit(maxUnavailable)
 	for _, m := range cluster.Machines.All() {
 		workers.Go(func() error {
 			if _, err := kubectl(ctx, cluster, "drain", m.Name(), "--ignore-daemonsets"); err != nil {
@@ -62,11 +62,11 @@ func reboot(ctx context.Context, cluster *sandbox.Sandbox, m *machine.Machine) e
 	return ctx.Err()
 }
 
-func rolloutOf(slots int) *v1alpha1.NodeRollout {
+func rolloutOf(maxUnavailable int) *v1alpha1.NodeRollout {
 	rollout := &v1alpha1.NodeRollout{Spec: v1alpha1.NodeRolloutSpec{
 		Target:   v1alpha1.Target{Pool: workload.ScenarioPool},
 		Action:   v1alpha1.ActionRestart,
-		Strategy: v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt(slots)), Canary: new(int32(0))},
+		Strategy: v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt(maxUnavailable)), Canary: new(int32(0))},
 	}}
 	rollout.Name = "bench"
 	return rollout
@@ -78,15 +78,15 @@ func predict(ctx context.Context, cluster *sandbox.Sandbox, scenario workload.Sc
 	if err != nil {
 		return 0, err
 	}
-	f, err := forecast.Run(seen.Cluster, rolloutOf(scenario.Slots), forecast.Options{Now: seen.Time, RebootTime: scenario.RebootTime, StopTime: forecast.DefaultStopTime})
+	f, err := forecast.Run(seen.Cluster, rolloutOf(scenario.MaxUnavailable), forecast.Options{Now: seen.Time, RebootTime: scenario.RebootTime, StopTime: forecast.DefaultStopTime})
 	if err != nil {
 		return 0, err
 	}
 	return time.Duration(f.Duration), nil
 }
 
-func restartWithRollout(ctx context.Context, cluster *sandbox.Sandbox, slots int) error {
-	rollout := rolloutOf(slots)
+func restartWithRollout(ctx context.Context, cluster *sandbox.Sandbox, maxUnavailable int) error {
+	rollout := rolloutOf(maxUnavailable)
 	if err := cluster.Client.Create(ctx, rollout); err != nil {
 		return err
 	}

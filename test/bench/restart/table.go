@@ -28,8 +28,8 @@ func (r result) failure() error {
 		return r.report.Err()
 	case r.report.NodesRestarted != r.scenario.Nodes:
 		return fmt.Errorf("%d of %d nodes restarted", r.report.NodesRestarted, r.scenario.Nodes)
-	case r.report.MostNodesDown > r.scenario.Slots:
-		return fmt.Errorf("%d nodes were down at once, and %d may be", r.report.MostNodesDown, r.scenario.Slots)
+	case r.report.MostNodesDown > r.scenario.MaxUnavailable:
+		return fmt.Errorf("%d nodes were down at once, and %d may be", r.report.MostNodesDown, r.scenario.MaxUnavailable)
 	}
 	return nil
 }

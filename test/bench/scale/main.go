@@ -82,7 +82,7 @@ type cost struct {
 func (c cost) String() string { return fmt.Sprintf("%.2f s, %.0f MiB", c.took.Seconds(), c.mib) }
 
 // measure runs a command to its end. Linux counts this process's own peak towards a child's, so this
-// process never holds a cluster in memory.
+// process never keeps a cluster in memory.
 func measure(cmd *exec.Cmd) (cost, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

@@ -49,7 +49,7 @@ func New(ctx context.Context, api *arm.Client, id string, providerIDs []string) 
 	return p, nil
 }
 
-// MatchNodes refuses a cluster that holds none of the nodes, until it has once held one. Pool names
+// MatchNodes refuses a cluster that has none of the nodes, until it has once had one. Pool names
 // repeat between clusters, so a wrong ID would otherwise act on a stranger's pool.
 func (p *Provider) MatchNodes(providerIDs []string) error {
 	p.matched = p.matched || slices.ContainsFunc(providerIDs, p.owns)

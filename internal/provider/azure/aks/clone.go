@@ -13,7 +13,7 @@ import (
 
 const (
 	deletePools arm.Permission = aksType + "/agentPools/delete" + onClusterGroup
-	// creatorTag holds the UID of the rollout that made a pool.
+	// creatorTag contains the UID of the rollout that made a pool.
 	creatorTag                   = "nodemolt-rollout"
 	stateDeleting provider.State = "Deleting"
 )
@@ -68,7 +68,7 @@ func (p *Provider) ClonePool(ctx context.Context, clone arm.Clone) (provider.Ope
 	return p.tracker().Track(got, clone.Name, false), nil
 }
 
-// DeletePool refuses the last system pool, and sends nothing for a pool that is gone or going. AKS drains whatever is left, within its budgets.
+// DeletePool refuses the last system pool, and sends nothing for a pool that is gone or going. AKS drains whatever is left, within its PDBs.
 func (p *Provider) DeletePool(ctx context.Context, name string) error {
 	c := p.api.Writing(ctx)
 	path, err := p.poolPath(name)

@@ -35,7 +35,7 @@ type Options struct {
 	// GraphEndpoint replaces the cloud's Microsoft Graph. With an Endpoint and without this, Graph
 	// is not asked.
 	GraphEndpoint string
-	// CAFile, or its contents in CA, holds PEM certificates to trust beside the system's.
+	// CAFile, or its contents in CA, contains PEM certificates to trust beside the system's.
 	CAFile string
 	CA     []byte
 

@@ -40,7 +40,7 @@ type Client struct {
 type service struct {
 	endpoint *url.URL
 	pipeline *atomic.Pointer[runtime.Pipeline]
-	// signIn gives the pipeline a new credential, which holds no token yet.
+	// signIn gives the pipeline a new credential, which has no token yet.
 	signIn func() error
 }
 
@@ -123,7 +123,7 @@ func (t watchedTransport) Do(req *http.Request) (*http.Response, error) {
 // Request is one HTTP request. The zero method is GET.
 type Request struct {
 	Method string
-	// Path, Version and Query make the URL, unless Link holds the local part of one that Azure gave.
+	// Path, Version and Query make the URL, unless Link contains the local part of one that Azure gave.
 	Path, Version string
 	Query         url.Values
 	Link          string

@@ -70,7 +70,7 @@ func (o Options) endpoints() (endpoints, error) {
 	return e, nil
 }
 
-// parseEndpoint does not repeat a bad value, which might hold a password.
+// parseEndpoint does not repeat a bad value, which might contain a password.
 func parseEndpoint(flag, text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.Path+u.RawQuery+u.Fragment != "" {

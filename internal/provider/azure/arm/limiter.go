@@ -24,7 +24,7 @@ type limiter struct {
 	tokens  *rate.Limiter
 
 	mu sync.Mutex
-	// closed holds when each Retry-After ends, by scope.
+	// closed records when each Retry-After ends, by scope.
 	closed map[string]time.Time
 }
 

@@ -31,7 +31,7 @@ func (r route) header() string {
 	return "Location"
 }
 
-// operation is what a [provider.Operation] holds.
+// operation is what a [provider.Operation] contains.
 type operation struct {
 	// issuer names the provider and the version of its tokens.
 	issuer string

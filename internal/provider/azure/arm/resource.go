@@ -7,7 +7,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/provider"
 )
 
-// IDs come from flags, from nodes and from replies, and go into URLs. A segment therefore holds
+// IDs come from flags, from nodes and from replies, and go into URLs. A segment therefore contains
 // only what Azure allows in a name, and never ends in a dot.
 const (
 	Segment     = `[\pL\pM\pN_.()-]{0,127}[\pL\pM\pN_()-]`

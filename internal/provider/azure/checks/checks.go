@@ -1,4 +1,4 @@
-// Package checks holds the pre-flight checks of Azure. They are pure.
+// Package checks implements the pre-flight checks of Azure. They are pure.
 package checks
 
 import (
@@ -38,7 +38,7 @@ func All() []preflight.Check {
 		check("azure-must-finish", (*view).podsThatMustFinish),
 		check("azure-no-budget", (*view).unguardedWorkloads),
 		check("azure-force-upgrade", (*view).forceUpgrade),
-		check("azure-zero-budget", (*view).zeroBudgets),
+		check("azure-zero-budget", (*view).zeroPDBs),
 	}
 }
 
@@ -108,7 +108,7 @@ func (v *view) surveys() bool {
 }
 
 // obstacle is something that makes a change to a pool fail. It blocks only a rollout that makes one.
-// After the start it holds nothing: Azure's own answer is then retried and shown.
+// After the start it blocks nothing: Azure's own answer is then retried and shown.
 func (v *view) obstacle(object v1alpha1.ObjectRef, message, fix string) preflight.Finding {
 	if !v.Action.ChangesPools {
 		return advice(v1alpha1.SeverityWarn, object, message, fix)

@@ -105,8 +105,8 @@ func (v *view) lockdown() []preflight.Finding {
 		"Restart through the agent, use Replace, or lift the lockdown: "+v.az("update", "", "--nrg-lockdown-restriction-level", "Unrestricted")))}
 }
 
-// secretExpiry cannot tell which secret the cluster uses, so it is sure only of what holds for all.
-// Graph is an optional grant, and what is unknown here holds nothing.
+// secretExpiry cannot tell which secret the cluster uses, so it is sure only of what is true of all.
+// Graph is an optional grant, and what is unknown here blocks nothing.
 func (v *view) secretExpiry() []preflight.Finding {
 	id, expiries := v.Cloud.Cluster.ServicePrincipal, v.Cloud.SecretExpiries
 	if id == "" || !v.Action.ChangesPools && !v.surveys() {

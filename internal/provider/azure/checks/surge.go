@@ -77,7 +77,7 @@ func (v *view) surgeRounds() (rounds [][]poolSurge) {
 }
 
 // surgesFirst reports whether another rollout is about to add machines ahead of this one. Only
-// older ones count, or two that each fit alone would hold each other for ever.
+// older ones count, or two that each fit alone would block each other for ever.
 func (v *view) surgesFirst(other *v1alpha1.NodeRollout) bool {
 	status := other.Status
 	if other.Paused() || other.CancelRequested() || other.DeletionTimestamp != nil ||

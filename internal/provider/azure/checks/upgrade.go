@@ -77,8 +77,8 @@ func (v *view) forceUpgrade() []preflight.Finding {
 	return []preflight.Finding{block(v.clusterRef(), message, fix)}
 }
 
-// zeroBudgets looks beyond the pool: AKS has refused upgrades over budgets whose pods were elsewhere.
-func (v *view) zeroBudgets() (findings []preflight.Finding) {
+// zeroPDBs looks beyond the pool: AKS has refused upgrades over PDBs whose pods were elsewhere.
+func (v *view) zeroPDBs() (findings []preflight.Finding) {
 	if !v.upgrades() {
 		return nil
 	}

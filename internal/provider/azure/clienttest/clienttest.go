@@ -1,4 +1,4 @@
-// Package clienttest holds the contract that the clients of AKS and of scale sets must keep. The same tests run
+// Package clienttest defines the contract that the clients of AKS and of scale sets must keep. The same tests run
 // against a simulated Azure and against the real one, so they use nothing but the client itself.
 package clienttest
 

@@ -96,7 +96,7 @@ func missing(id image.ID, place string) error {
 	return fmt.Errorf("there are no release notes of %s at %s: check the ID, or give a file or another mirror", id, place)
 }
 
-// shown leaves out a password, a query and the folders of a mirror, any of which may hold a token.
+// shown leaves out a password, a query and the folders of a mirror, any of which may contain a token.
 func shown(address *url.URL) string {
 	if text := unsigned(address); strings.HasPrefix(text, Public) {
 		return text

@@ -102,7 +102,7 @@ func (p *Provider) post(c *arm.Call, pool string, r arm.Request) (provider.Opera
 // locate reads the scale set of a machine, which must be one of the cluster's.
 func (p *Provider) locate(c *arm.Call, id string) (arm.Resource, scaleSet, error) {
 	machine, ok := arm.ParseMachine(id)
-	if !ok || !p.holds(machine.Parent()) {
+	if !ok || !p.hasHadNode(machine.Parent()) {
 		return machine, scaleSet{}, arm.Refusal(provider.Invalid, "", "%.300q is not a machine in a scale set of this cluster", id)
 	}
 	set, err := readByID(c, machine.Parent())

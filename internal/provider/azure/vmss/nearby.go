@@ -24,18 +24,18 @@ func (s scaleSet) clusterTags() (tags []string) {
 	return tags
 }
 
-// NearbyPools is Pools with the scale sets beside them that have yet to hold a node.
+// NearbyPools is Pools with the scale sets beside them that have yet to have a node.
 func (p *Provider) NearbyPools(ctx context.Context) (pools []NearbyPool, _ error) {
 	sets, err := p.nearby(p.api.Reading(ctx))
 	var tags, names []string
 	for _, set := range sets {
-		if p.holds(set.ID) {
+		if p.hasHadNode(set.ID) {
 			tags, names = append(tags, set.clusterTags()...), append(names, set.pool().Name, strings.ToLower(set.pool().Logical()))
 		}
 	}
 	for _, set := range sets {
-		pool := NearbyPool{Pool: set.pool(), InCluster: p.holds(set.ID)}
-		// A name always means the scale set that has held a node.
+		pool := NearbyPool{Pool: set.pool(), InCluster: p.hasHadNode(set.ID)}
+		// A name always means the scale set that has had a node.
 		if !pool.InCluster && (set.writable() != nil || slices.Contains(names, pool.Name)) {
 			continue
 		}
@@ -48,6 +48,6 @@ func (p *Provider) NearbyPools(ctx context.Context) (pools []NearbyPool, _ error
 // NearbyPool is a scale set in a resource group that has nodes of the cluster.
 type NearbyPool struct {
 	provider.Pool
-	// InCluster is set if it has held a node, or its tags name the same cluster as those of one that has.
+	// InCluster is set if it has had a node, or its tags name the same cluster as those of one that has.
 	InCluster bool
 }

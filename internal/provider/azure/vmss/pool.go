@@ -117,14 +117,14 @@ func (p *Provider) nearby(c *arm.Call) (sets []scaleSet, _ error) {
 	return sets, nil
 }
 
-// own lists the scale sets that have held a node. Others may share their resource groups.
+// own lists the scale sets that have had a node. Others may share their resource groups.
 func (p *Provider) own(c *arm.Call) ([]scaleSet, error) {
 	sets, err := p.nearby(c)
-	return slices.DeleteFunc(sets, func(s scaleSet) bool { return !p.holds(s.ID) }), err
+	return slices.DeleteFunc(sets, func(s scaleSet) bool { return !p.hasHadNode(s.ID) }), err
 }
 
 // find returns the ID of the one scale set that has a pool's name, as its own or in its tag. One
-// that has held a node goes first: a pool has none while its last machine is being replaced.
+// that has had a node goes first: a pool has none while its last machine is being replaced.
 func (p *Provider) find(c *arm.Call, name string) (string, error) {
 	p.mu.Lock()
 	id := p.found[strings.ToLower(name)]
@@ -142,8 +142,8 @@ func (p *Provider) find(c *arm.Call, name string) (string, error) {
 			ids = append(ids, set.ID)
 		}
 	}
-	if slices.ContainsFunc(ids, p.holds) {
-		ids = slices.DeleteFunc(ids, func(id string) bool { return !p.holds(id) })
+	if slices.ContainsFunc(ids, p.hasHadNode) {
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !p.hasHadNode(id) })
 	}
 	switch {
 	case len(ids) == 0:

@@ -30,8 +30,8 @@ type Provider struct {
 	api *arm.Client
 
 	mu sync.Mutex
-	// held has the scale sets that have held a node, by ID in lower case, and groups their resource groups.
-	held, groups map[string]bool
+	// hadNode has the scale sets that have had a node, by ID in lower case, and groups their resource groups.
+	hadNode, groups map[string]bool
 	// found has the ID of each pool that has been looked up.
 	found map[string]string
 }
@@ -41,8 +41,8 @@ var ErrManaged = errors.New("the nodes are not in scale sets of their own")
 
 // New finds the scale sets of the nodes with these provider IDs.
 func New(ctx context.Context, api *arm.Client, providerIDs []string) (*Provider, error) {
-	p := &Provider{api: api, held: map[string]bool{}, groups: map[string]bool{}, found: map[string]string{}}
-	if p.AddNodes(providerIDs); len(p.held) == 0 {
+	p := &Provider{api: api, hadNode: map[string]bool{}, groups: map[string]bool{}, found: map[string]string{}}
+	if p.AddNodes(providerIDs); len(p.hadNode) == 0 {
 		return nil, ErrManaged
 	}
 	for group := range p.groups {
@@ -58,21 +58,21 @@ func (p *Provider) AddNodes(providerIDs []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, id := range providerIDs {
-		if set, _ := provider.ScaleSetOf(id); set == "" || p.held[set] {
+		if set, _ := provider.ScaleSetOf(id); set == "" || p.hadNode[set] {
 			continue
 		}
 		if machine, ok := arm.ParseMachine(id); ok {
-			p.held[strings.ToLower(machine.Parent())], p.groups[strings.ToLower(machine.GroupID())] = true, true
+			p.hadNode[strings.ToLower(machine.Parent())], p.groups[strings.ToLower(machine.GroupID())] = true, true
 			// A name may mean this scale set now.
 			clear(p.found)
 		}
 	}
 }
 
-func (p *Provider) holds(id string) bool {
+func (p *Provider) hasHadNode(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.held[strings.ToLower(id)]
+	return p.hadNode[strings.ToLower(id)]
 }
 
 func (p *Provider) tracker() arm.Tracker {

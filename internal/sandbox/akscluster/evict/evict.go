@@ -73,7 +73,7 @@ func attempt(ctx context.Context, client kubernetes.Interface, node string, forc
 func remove(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, force bool) error {
 	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options}
-	// client-go would sleep through the Retry-After of a budget whose status is behind.
+	// client-go would sleep through the Retry-After of a PDB whose status is behind.
 	err := client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
 	if err != nil && force {

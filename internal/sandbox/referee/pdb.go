@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// judgeBudgets checks the eviction guarantee for the loss of healthy pods from a node. It counts from pods and specs,
-// and never reads a budget's status.
-func (r *replay) judgeBudgets(n *node, lost []*corev1.Pod, evicted bool) {
+// judgePDBs checks the eviction guarantee for the loss of healthy pods from a node. It counts from pods and specs,
+// and never reads a PDB's status.
+func (r *replay) judgePDBs(n *node, lost []*corev1.Pod, evicted bool) {
 	for _, victim := range lost {
-		for _, budget := range r.budgetsOf(victim) {
-			pods := r.podsUnder(budget)
+		for _, pdb := range r.pdbsOf(victim) {
+			pods := r.podsUnder(pdb)
 			left := 0
 			for _, p := range pods {
 				// The API server rules on an eviction, and may not have heard of a failure yet.
@@ -27,8 +27,8 @@ func (r *replay) judgeBudgets(n *node, lost []*corev1.Pod, evicted bool) {
 					left++
 				}
 			}
-			if desired := r.desiredHealthy(budget, pods); left < desired {
-				id := budget.Namespace + "/" + budget.Name
+			if desired := r.desiredHealthy(pdb, pods); left < desired {
+				id := pdb.Namespace + "/" + pdb.Name
 				if r.covers(n) {
 					r.broken[id] = true
 				}
@@ -39,24 +39,24 @@ func (r *replay) judgeBudgets(n *node, lost []*corev1.Pod, evicted bool) {
 	}
 }
 
-// budgetsOf returns the budgets that select a pod, by name.
-func (r *replay) budgetsOf(p *corev1.Pod) (chosen []*policyv1.PodDisruptionBudget) {
-	budgets := r.budgets[p.Namespace]
-	for _, name := range slices.Sorted(maps.Keys(budgets)) {
-		if matches(budgets[name].Spec.Selector, p.Labels) {
-			chosen = append(chosen, budgets[name])
+// pdbsOf returns the PDBs that select a pod, by name.
+func (r *replay) pdbsOf(p *corev1.Pod) (chosen []*policyv1.PodDisruptionBudget) {
+	pdbs := r.pdbs[p.Namespace]
+	for _, name := range slices.Sorted(maps.Keys(pdbs)) {
+		if matches(pdbs[name].Spec.Selector, p.Labels) {
+			chosen = append(chosen, pdbs[name])
 		}
 	}
 	return chosen
 }
 
-func (r *replay) podsUnder(budget *policyv1.PodDisruptionBudget) []*pod {
-	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+func (r *replay) podsUnder(pdb *policyv1.PodDisruptionBudget) []*pod {
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 	if err != nil {
 		return nil
 	}
 	var pods []*pod
-	for _, p := range r.pods[budget.Namespace] {
+	for _, p := range r.pods[pdb.Namespace] {
 		if selector.Matches(labels.Set(p.Labels)) {
 			pods = append(pods, p)
 		}
@@ -64,8 +64,8 @@ func (r *replay) podsUnder(budget *policyv1.PodDisruptionBudget) []*pod {
 	return pods
 }
 
-func (r *replay) desiredHealthy(budget *policyv1.PodDisruptionBudget, pods []*pod) int {
-	switch spec := budget.Spec; {
+func (r *replay) desiredHealthy(pdb *policyv1.PodDisruptionBudget, pods []*pod) int {
+	switch spec := pdb.Spec; {
 	case spec.MaxUnavailable != nil:
 		expected := r.expectedPods(pods)
 		return expected - share(spec.MaxUnavailable, expected)

@@ -21,12 +21,12 @@ type Budget struct {
 	// AlwaysAllow lets pods that are not Ready go at any time.
 	AlwaysAllow bool
 	BudgetStatus
-	// Implicit marks the budget of a workload that has none. Its Owner is the workload.
+	// Implicit marks the PDB of a workload that has none. Its Owner is the workload.
 	Implicit bool
 	// Doomed counts the Ready pods that are about to go down with their nodes. The status leaves them out, but the API server does not.
 	Doomed int
 
-	// Groups holds the selected pods, in no fixed order.
+	// Groups contains the selected pods, in no fixed order.
 	Groups []*Group
 	anchor label
 }
@@ -34,7 +34,7 @@ type Budget struct {
 // BudgetStatus is what the disruption controller last counted.
 type BudgetStatus struct {
 	Expected, Desired, Healthy, Allowed int
-	// Disrupted holds the pods that have been evicted and not yet seen to go.
+	// Disrupted contains the pods that have been evicted and not yet seen to go.
 	Disrupted map[string]metav1.Time
 	// Stale means that the count predates the spec, or was never made.
 	Stale bool
@@ -50,7 +50,7 @@ func (b *Budget) ID() Owner {
 	return Owner{string(Budgets), b.Key}
 }
 
-// Title names the budget in a sentence.
+// Title names the PDB in a sentence.
 func (b *Budget) Title() string {
 	if b.Implicit {
 		return "the implicit budget of " + b.Owner.String()
@@ -71,10 +71,10 @@ func (b *Budget) Pods() iter.Seq[*Pod] {
 	}
 }
 
-func budgetOf(o *policyv1.PodDisruptionBudget) Budget {
+func pdbOf(o *policyv1.PodDisruptionBudget) Budget {
 	selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
 	if err != nil {
-		// The API server skips such a budget too.
+		// The API server skips such a PDB too.
 		selector = labels.Nothing()
 	}
 	policy := o.Spec.UnhealthyPodEvictionPolicy
@@ -96,19 +96,19 @@ func budgetOf(o *policyv1.PodDisruptionBudget) Budget {
 	return b
 }
 
-// PutBudget adds or replaces a budget. Its Groups are the snapshot's to fill.
-func (s *Snapshot) PutBudget(budget Budget) *Budget {
-	if known := s.Budgets[budget.Key]; known != nil && sameSelector(known.Selector, budget.Selector) {
-		budget.Groups, budget.anchor = known.Groups, known.anchor
-		*known = budget
+// PutBudget adds or replaces a PDB. Its Groups are the snapshot's to fill.
+func (s *Snapshot) PutBudget(pdb Budget) *Budget {
+	if known := s.Budgets[pdb.Key]; known != nil && sameSelector(known.Selector, pdb.Selector) {
+		pdb.Groups, pdb.anchor = known.Groups, known.anchor
+		*known = pdb
 		return known
 	}
-	s.removeBudget(budget.Key)
-	b := &budget
+	s.removePDB(pdb.Key)
+	b := &pdb
 	b.Groups = nil
-	b.anchor, _ = rarest(b.Namespace, b.Selector, s.index.budgetsByLabel)
+	b.anchor, _ = rarest(b.Namespace, b.Selector, s.index.pdbsByLabel)
 	s.Budgets[b.Key] = b
-	s.index.budgetsByLabel[b.anchor] = append(s.index.budgetsByLabel[b.anchor], b)
+	s.index.pdbsByLabel[b.anchor] = append(s.index.pdbsByLabel[b.anchor], b)
 	for g := range s.Matching(b.Namespace, b.Selector) {
 		link(g, b)
 	}
@@ -120,13 +120,13 @@ func sameSelector(a, b labels.Selector) bool {
 	return a.Empty() == b.Empty() && a.String() == b.String()
 }
 
-func (s *Snapshot) removeBudget(key Key) {
+func (s *Snapshot) removePDB(key Key) {
 	b := s.Budgets[key]
 	if b == nil {
 		return
 	}
 	delete(s.Budgets, key)
-	unfile(s.index.budgetsByLabel, b.anchor, b)
+	unfile(s.index.pdbsByLabel, b.anchor, b)
 	for _, g := range b.Groups {
 		g.Budgets = without(g.Budgets, b)
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/pdb"
 )
 
-// firstToRoom returns the pods to evict now from a node whose pods do not all fit elsewhere. A budget
+// firstToRoom returns the pods to evict now from a node whose pods do not all fit elsewhere. A PDB
 // that needs another round gets it only if its replacements find a place, so they have the first pick.
 func (l *Ledger) firstToRoom(pods []*cluster.Pod) []*cluster.Pod {
-	// A budget with no Ready pod left lets none go, so a sick pod must not be the last.
+	// A PDB with no Ready pod left lets none go, so a sick pod must not be the last.
 	sick := slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool {
 		b := l.Charged(p)
 		return p.Ready || b == nil || pdb.Allowance(b) == 0
@@ -27,7 +27,7 @@ func (l *Ledger) firstToRoom(pods []*cluster.Pod) []*cluster.Pod {
 	return pods
 }
 
-// NeedRoom returns those of a node's pods that must run elsewhere before their budgets let the rest go.
+// NeedRoom returns those of a node's pods that must run elsewhere before their PDBs let the rest go.
 func (l *Ledger) NeedRoom(pods []*cluster.Pod) []*cluster.Pod { return l.beyond(pods, pdb.Width) }
 
 func (l *Ledger) beyond(pods []*cluster.Pod, limit func(*cluster.Budget) int) []*cluster.Pod {
