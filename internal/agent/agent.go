@@ -255,7 +255,8 @@ func (a *agent) send(ctx context.Context, order attempt) {
 	bounded, cancel := context.WithTimeout(ctx, rebootTimeout)
 	defer cancel()
 	err := a.opts.Rebooter.Reboot(bounded)
-	if order.fate, order.since = fateOf(err), time.Now(); err != nil {
+	order.fate, order.since = fateOf(err), time.Now()
+	if err != nil {
 		order.message = err.Error()
 	}
 	select {

@@ -29,12 +29,14 @@ type surveyMemory struct {
 func (w *workMemory) noteSurvey(j *job, stored *v1alpha1.PackageReport, interval time.Duration) {
 	next := &surveyMemory{contents: j.survey.Contents, settings: j.settings, bootID: j.bootID}
 	if last := w.surveyed; last != nil {
-		if stored = &last.report; next.contents == nil {
+		stored = &last.report
+		if next.contents == nil {
 			next.contents = last.contents
 		}
 	}
 	next.report = j.survey.Report(stored, j.boot, j.ended)
-	if next.report.Contents, next.report.Problem = nil, ""; j.survey.Err != nil {
+	next.report.Contents, next.report.Problem = nil, ""
+	if j.survey.Err != nil {
 		next.report.Problem = clip(j.survey.Err.Error(), v1alpha1.MaxMessageBytes)
 		if trouble, known := errors.AsType[*packages.Trouble](j.survey.Err); !known || trouble.Passes() {
 			interval /= retrySurveys

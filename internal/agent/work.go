@@ -54,7 +54,8 @@ type workMemory struct {
 
 // hearJob takes the result of the job that was running.
 func (a *agent) hearJob(ended *job) {
-	if a.work.running = nil; ended.patch != nil {
+	a.work.running = nil
+	if ended.patch != nil {
 		a.work.patched = ended
 	} else if !ended.surveys {
 		a.work.switched = ended
@@ -122,7 +123,8 @@ func (s workSituation) decidePatch() *job {
 	case request == nil && s.inherited(&report) && s.free():
 		return &job{patch: &v1alpha1.PatchRequest{ID: report.ID}, withdrawn: true}
 	case request == nil:
-		if report.Resolved = nil; open && !underWay {
+		report.Resolved = nil
+		if open && !underWay {
 			report.State, report.Reason, report.Message = v1alpha1.PatchFailed, v1alpha1.ReasonCancelled, "the request was withdrawn"
 		}
 	case !s.free(), asked && !open:
@@ -154,7 +156,8 @@ func (j *job) report(r v1alpha1.PatchReport) v1alpha1.PatchReport {
 	}
 	r.State, r.Reason, r.Message = v1alpha1.PatchRetrying, v1alpha1.ReasonInterrupted, clip(withoutTokens(j.err.Error()), v1alpha1.MaxMessageBytes)
 	if trouble, known := errors.AsType[*packages.Trouble](j.err); known {
-		if r.Reason = trouble.Reason; !trouble.Passes() {
+		r.Reason = trouble.Reason
+		if !trouble.Passes() {
 			r.State = v1alpha1.PatchFailed
 		}
 	}

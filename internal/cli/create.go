@@ -93,7 +93,8 @@ func parseRolloutName(text string) (string, error) {
 
 func (r *creation) run(ctx context.Context) error {
 	spec, err := r.flags.spec(r.action)
-	switch err = cmp.Or(err, r.local.validate()); {
+	err = cmp.Or(err, r.local.validate())
+	switch {
 	case err != nil:
 		return err
 	case !r.flags.hasTarget():

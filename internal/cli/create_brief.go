@@ -75,7 +75,8 @@ func (r *creation) showFindings(findings []v1alpha1.Finding) {
 	counts := map[string]int{}
 	var checks []string
 	for _, f := range r.unseen(findings) {
-		if r.shown = append(r.shown, f); counts[f.Check] == 0 {
+		r.shown = append(r.shown, f)
+		if counts[f.Check] == 0 {
 			checks = append(checks, f.Check)
 		}
 		if counts[f.Check]++; counts[f.Check] > maxShownOfACheck {
@@ -153,7 +154,8 @@ func (w *reportedWarnings) Close(m view.Rollout, now time.Time) error {
 // fresh reads the report at each turn that the rollout takes, up to its start.
 func (w *reportedWarnings) fresh(m view.Rollout) []v1alpha1.Finding {
 	last := w.last
-	if w.last = m; last.StartTime != nil || m.StartTime == nil && m.Reason == last.Reason {
+	w.last = m
+	if last.StartTime != nil || m.StartTime == nil && m.Reason == last.Reason {
 		return nil
 	}
 	return w.creation.unseen(w.read())

@@ -67,7 +67,8 @@ func (a *app) report(err error) int {
 	}
 	status := exitUnknown
 	if exit, ok := errors.AsType[*exitError](err); ok {
-		if status = exit.status; exit.cause == nil {
+		status = exit.status
+		if exit.cause == nil {
 			return status
 		}
 	}

@@ -169,10 +169,12 @@ func (s *documentStream) Show(m view.Rollout, notice string, _ time.Time) error 
 	if notice != s.notice && notice != "" {
 		s.app.warnf("%s", notice)
 	}
-	if s.notice = notice; reflect.DeepEqual(m, s.last) {
+	s.notice = notice
+	if reflect.DeepEqual(m, s.last) {
 		return nil
 	}
-	if s.last = m; s.format == formatYAML {
+	s.last = m
+	if s.format == formatYAML {
 		return errors.Join(s.app.printf("---"), s.app.print(s.format, m))
 	}
 	return s.app.print(s.format, m)

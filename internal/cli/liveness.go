@@ -40,7 +40,8 @@ func (h *heartbeat) see(lease *coordinationv1.Lease, now time.Time) bool {
 	if lease == nil || lease.Spec.RenewTime == nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" {
 		return false
 	}
-	if h.renewed = lease.Spec.RenewTime.Time; first || h.renewed.Equal(before) {
+	h.renewed = lease.Spec.RenewTime.Time
+	if first || h.renewed.Equal(before) {
 		return false
 	}
 	h.changed = now

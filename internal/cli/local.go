@@ -136,7 +136,8 @@ func describeNeeds(needs []need) string {
 	lines, flags := []string{"no rollout was started, since:"}, []string{}
 	for _, n := range needs {
 		line := "- " + n.why
-		if flags = append(flags, n.flags...); len(n.flags) > 0 {
+		flags = append(flags, n.flags...)
+		if len(n.flags) > 0 {
 			line += ": " + shellquote.Join(n.flags...)
 		}
 		lines = append(lines, line)

@@ -138,7 +138,8 @@ func (f *overrideFinder) pdbs() {
 	if len(obstacles) == 0 || len(flags) == 0 {
 		return
 	}
-	if f.Spec.Drain.Force = true; untimed {
+	f.Spec.Drain.Force = true
+	if untimed {
 		f.Spec.Drain.Timeout = emergencyDrainTimeout
 	}
 	f.Rules.DrainSettings = f.Spec.Drain

@@ -113,7 +113,8 @@ func (o *observer) watch(ctx context.Context) {
 		if !ok || current.UID != rollout.UID {
 			return
 		}
-		if o.latest.deleted = event.Type == watch.Deleted; current.ResourceVersion != o.latest.rollout.ResourceVersion || o.latest.deleted {
+		o.latest.deleted = event.Type == watch.Deleted
+		if current.ResourceVersion != o.latest.rollout.ResourceVersion || o.latest.deleted {
 			o.see(ctx, current)
 		}
 	}

@@ -135,7 +135,8 @@ func (p *imagePool) refusal(wish v1alpha1.ImagePolicy) error {
 	for i, entry := range p.entries {
 		id, _ := image.Parse(entry.Spec.ID)
 		latest := slices.Contains(entry.Status.LatestFor, p.name)
-		if offered = offered || latest; (latest || id.SameLine(have) && len(catalog.Ways(&p.entries[i])) > 0) && !slices.Contains(reachable, entry.Spec.ID) {
+		offered = offered || latest
+		if (latest || id.SameLine(have) && len(catalog.Ways(&p.entries[i])) > 0) && !slices.Contains(reachable, entry.Spec.ID) {
 			reachable = append(reachable, entry.Spec.ID)
 		}
 	}
@@ -246,7 +247,8 @@ func pinnedPolicy(pool *imagePool, pin v1alpha1.ImagePolicy) (before, after *v1a
 		pin.SnapshotID = spec.Image.SnapshotID
 	}
 	spec.Pool, spec.Image = pool.name, pin
-	if spec.Channels = slices.DeleteFunc(spec.Channels, func(c v1alpha1.Channel) bool { return c == v1alpha1.ChannelNodeImage }); len(spec.Channels) == 0 {
+	spec.Channels = slices.DeleteFunc(spec.Channels, func(c v1alpha1.Channel) bool { return c == v1alpha1.ChannelNodeImage })
+	if len(spec.Channels) == 0 {
 		spec.Channels = []v1alpha1.Channel{v1alpha1.ChannelNone}
 	}
 	delete(after.Annotations, v1alpha1.HoldPrefix+pool.name)

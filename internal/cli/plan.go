@@ -120,7 +120,8 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	rollout.Spec = inherited.Apply(rollout.Spec)
 	opts := r.times
 	opts.Now, opts.ControllerNode, opts.Headroom = found.Time, found.ControllerNode(), found.Autoscaler.Headroom
-	if opts.Route = cmp.Or(rollout.Route(), azure.RouteByName(rollout.Spec.Image)); way != nil {
+	opts.Route = cmp.Or(rollout.Route(), azure.RouteByName(rollout.Spec.Image))
+	if way != nil {
 		opts.Route = way.Kind
 	}
 	f, err := interruptibly(ctx, func() (*forecast.Forecast, error) { return forecast.Run(s, rollout, opts) })
@@ -136,7 +137,8 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	for _, gap := range gaps {
 		f.Notes = append(f.Notes, "The plan may be wrong: "+gap)
 	}
-	if f.Notes = append(f.Notes, found.Notes...); r.format == formatHTML {
+	f.Notes = append(f.Notes, found.Notes...)
+	if r.format == formatHTML {
 		err = web.WritePlan(a.Out, f, rollout.Spec.Target, found.Time)
 	} else if r.format != "" {
 		err = a.print(r.format, f)

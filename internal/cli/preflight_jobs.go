@@ -46,7 +46,8 @@ func (a *app) userChecks(ctx context.Context, facts *preflight.Facts, asked bool
 	}
 	a.notef("Running %s in the namespace %s.", phrase.Count(len(checks), "PreflightCheck"), v1alpha1.ChecksNamespace)
 	found, err := (&check.Runner{Client: jobs}).Wait(ctx, checks, run)
-	if facts.Custom = append(facts.Custom, found...); err != nil {
+	facts.Custom = append(facts.Custom, found...)
+	if err != nil {
 		a.warnf("%v", err)
 	}
 	return nil, nil

@@ -65,7 +65,8 @@ func (r *rollback) findImage(ctx context.Context, c *connection, spec *v1alpha1.
 }
 
 func (r *rollback) findModel(all []*v1alpha1.NodeRollout, spec *v1alpha1.NodeRolloutSpec) error {
-	if spec.Image = catalog.PreviousModel(all, spec.Pool); spec.Image == "" {
+	spec.Image = catalog.PreviousModel(all, spec.Pool)
+	if spec.Image == "" {
 		return failedf("no rollout shows an earlier image of scale set %s: give its exact version to %s upgrade --image", spec.Pool, r.name)
 	}
 	if refusal := azure.RefuseForScaleSet(provider.TemplateOf(spec), spec.Pool); refusal != nil {

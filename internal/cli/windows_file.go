@@ -56,7 +56,8 @@ func (a *app) scheduleInFile(ctx context.Context, file string, args []string) (s
 	var names []string
 	var chosen []scheduled
 	for _, o := range objects {
-		if names = append(names, o.Name); len(args) > 0 && !strings.EqualFold(o.Name, args[0]) {
+		names = append(names, o.Name)
+		if len(args) > 0 && !strings.EqualFold(o.Name, args[0]) {
 			continue
 		}
 		s, err := scheduleOf(o)

@@ -131,8 +131,10 @@ func (x *averseIndex) remove(p *Pod) {
 		return
 	}
 	a := x.of(p)
-	if a.Pods = deletePod(a.Pods, p); len(a.Pods) == 0 {
-		if x.byOwner[p.Owner] = without(x.byOwner[p.Owner], a); len(x.byOwner[p.Owner]) == 0 {
+	a.Pods = deletePod(a.Pods, p)
+	if len(a.Pods) == 0 {
+		x.byOwner[p.Owner] = without(x.byOwner[p.Owner], a)
+		if len(x.byOwner[p.Owner]) == 0 {
 			delete(x.byOwner, p.Owner)
 		}
 		for _, l := range a.anchors {

@@ -127,7 +127,8 @@ func admittedSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	keepAdmittedFields(&t, spec)
 	for i := range spec.Volumes {
 		source := volumeType(&spec.Volumes[i].VolumeSource)
-		if source.EmptyDir = nil; source != (corev1.VolumeSource{}) {
+		source.EmptyDir = nil
+		if source != (corev1.VolumeSource{}) {
 			t.Volumes = append(t.Volumes, corev1.Volume{Name: spec.Volumes[i].Name, VolumeSource: source})
 		}
 	}

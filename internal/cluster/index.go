@@ -134,7 +134,8 @@ func link(g *Group, b *Budget) {
 }
 
 func unfile[T comparable](entries map[label][]T, l label, item T) {
-	if entries[l] = without(entries[l], item); len(entries[l]) == 0 {
+	entries[l] = without(entries[l], item)
+	if len(entries[l]) == 0 {
 		delete(entries, l)
 	}
 }

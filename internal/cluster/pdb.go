@@ -89,7 +89,8 @@ func pdbOf(o *policyv1.PodDisruptionBudget) Budget {
 		},
 	}
 	if c := meta.FindStatusCondition(o.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
-		if b.SyncFailure = c.Message; c.Message == "" {
+		b.SyncFailure = c.Message
+		if c.Message == "" {
 			b.SyncFailure = c.Reason
 		}
 	}

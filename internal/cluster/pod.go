@@ -148,7 +148,8 @@ func (s *Snapshot) unlink(p *Pod, dropEmptyGroup bool) {
 		load.Used.Add(p.Requests, -1)
 	}
 	s.dropIdleLoad(p.Node)
-	if p.Group.Pods = deletePod(p.Group.Pods, p); len(p.Group.Pods) == 0 && dropEmptyGroup {
+	p.Group.Pods = deletePod(p.Group.Pods, p)
+	if len(p.Group.Pods) == 0 && dropEmptyGroup {
 		s.index.removeGroup(p.Group)
 	}
 }

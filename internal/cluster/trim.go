@@ -145,7 +145,8 @@ func trimPod(o *corev1.Pod) *corev1.Pod {
 	for i := range spec.Volumes {
 		v := &spec.Volumes[i]
 		source := volumeType(&v.VolumeSource)
-		if source.EmptyDir, source.HostPath = v.EmptyDir, v.HostPath; source != (corev1.VolumeSource{}) {
+		source.EmptyDir, source.HostPath = v.EmptyDir, v.HostPath
+		if source != (corev1.VolumeSource{}) {
 			t.Spec.Volumes = append(t.Spec.Volumes, corev1.Volume{Name: v.Name, VolumeSource: source})
 		}
 	}

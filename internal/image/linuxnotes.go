@@ -20,7 +20,8 @@ func parseLinux(lines []line) (Contents, error) {
 		return Contents{}, cutShort("the line that says that the build completed")
 	}
 	contents := Contents{OS: valueOf(lines[end:], "PRETTY_NAME")}
-	if contents.Kernel, _, _ = strings.Cut(valueOf(lines[kernel:], "Linux version"), " "); contents.Kernel == "" {
+	contents.Kernel, _, _ = strings.Cut(valueOf(lines[kernel:], "Linux version"), " ")
+	if contents.Kernel == "" {
 		return Contents{}, cutShort("the kernel's version")
 	}
 

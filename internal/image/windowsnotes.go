@@ -57,7 +57,8 @@ func parseWindows(lines []line) (Contents, error) {
 		return Contents{}, cutShort("the table of cached files")
 	}
 	// The notes have no closing line but a blank one, which an editor may have trimmed.
-	if contents.MayBeCut = rows[len(rows)-1].number == len(lines); contents.MayBeCut && !mayBeWhole(rows[headerRows:]) {
+	contents.MayBeCut = rows[len(rows)-1].number == len(lines)
+	if contents.MayBeCut && !mayBeWhole(rows[headerRows:]) {
 		return Contents{}, cutShort("the end of the table of cached files")
 	}
 	if err := addCachedFiles(components, rows[headerRows:]); err != nil {

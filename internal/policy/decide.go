@@ -145,7 +145,8 @@ func (d *decider) gather() {
 	}
 	for _, r := range d.ownRollouts() {
 		p := named(r.Annotations[v1alpha1.PolicyPoolAnnotation])
-		if p.serial = max(p.serial, serialOf(r)); r.Status.Phase.Final() {
+		p.serial = max(p.serial, serialOf(r))
+		if r.Status.Phase.Final() {
 			p.finished = append(p.finished, r)
 		} else {
 			p.active = append(p.active, r)

@@ -107,7 +107,8 @@ func (c Claims) ofAll(nodes []*cluster.Node) (policies map[string]*v1alpha1.Pool
 	policies = map[string]*v1alpha1.PoolPolicy{}
 	for _, n := range nodes {
 		rivals, valid := c.rivals(n)
-		if ungoverned = ungoverned || len(rivals) == 0 || !valid && len(c.defaults) == 0; !valid {
+		ungoverned = ungoverned || len(rivals) == 0 || !valid && len(c.defaults) == 0
+		if !valid {
 			rivals = append(rivals, c.defaults...)
 		}
 		for _, p := range rivals {

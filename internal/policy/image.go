@@ -79,7 +79,8 @@ func (d *decider) imageWork(p *pool) (w *work, imminent bool) {
 }
 
 func (d *decider) imageSettings(spec *v1alpha1.NodeRolloutSpec) {
-	if spec.AllowPoolReplacement = d.spec.Image.AllowPoolReplacement; spec.Image == d.spec.Image.Pin {
+	spec.AllowPoolReplacement = d.spec.Image.AllowPoolReplacement
+	if spec.Image == d.spec.Image.Pin {
 		spec.SnapshotID = d.spec.Image.SnapshotID
 	}
 }

@@ -148,7 +148,8 @@ func StepChannel(p *v1alpha1.PoolPolicy, cloud *provider.Facts, survey Survey) C
 			step.Record = &v1alpha1.StoppedChannel{Channel: has, Unchecked: survey.Unchecked}
 		}
 	case optIn && (survey.RemovedAPI != "" || survey.Unchecked > record.Unchecked):
-		if record.Applied = record.Applied || off; !record.Applied {
+		record.Applied = record.Applied || off
+		if !record.Applied {
 			step.From, step.To = record.Channel, channelOff
 		}
 	case off:

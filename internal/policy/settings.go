@@ -101,7 +101,8 @@ func (s settings) applyTo(spec *v1alpha1.NodeRolloutSpec) {
 func (s settings) dropPastBlackouts(now time.Time) {
 	yesterday := v1alpha1.Date(now.UTC().AddDate(0, 0, -1).Format(time.DateOnly))
 	left := slices.DeleteFunc(decode[[]blackout](s[blackouts]), func(b blackout) bool { return max(b.From, b.To) < yesterday })
-	if s[blackouts] = encode(left); len(left) == 0 {
+	s[blackouts] = encode(left)
+	if len(left) == 0 {
 		delete(s, blackouts)
 	}
 }

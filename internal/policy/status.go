@@ -30,7 +30,8 @@ func (d *decider) summarize() {
 		status.Nodes, status.Pools, images = status.Nodes+p.status.Nodes, append(status.Pools, p.status), append(images, p.status.Image)
 		behind, unsure = cmp.Or(behind, d.naming(p, p.behind)), cmp.Or(unsure, d.naming(p, p.unsure))
 	}
-	if status.Image = ""; len(slices.Compact(images)) == 1 && d.trouble == (cause{}) {
+	status.Image = ""
+	if len(slices.Compact(images)) == 1 && d.trouble == (cause{}) {
 		status.Image = images[0]
 	}
 	if d.keepsWindows() {

@@ -49,7 +49,8 @@ func poolNameSelectors(f *Facts) (findings []Finding) {
 			required := nodeaffinity.NewRequiredNodeAffinity(p.NodeSelector, p.Affinity)
 			here, _ := required.Match(own)
 			if there, _ := required.Match(sibling); here && !there {
-				if bound[p.Workload] = append(bound[p.Workload], p); !slices.Contains(owners, p.Workload) {
+				bound[p.Workload] = append(bound[p.Workload], p)
+				if !slices.Contains(owners, p.Workload) {
 					owners = append(owners, p.Workload)
 				}
 			}

@@ -77,7 +77,8 @@ func shortfallOf(f *Facts, b *cluster.Budget, st *pdb.Standing) shortfall {
 			s.lasting = append(s.lasting, p)
 		}
 	}
-	if s.missing = max(s.missing, 0); f.Started {
+	s.missing = max(s.missing, 0)
+	if f.Started {
 		s.missing = 0
 	}
 	return s

@@ -167,7 +167,8 @@ func (a *admission) missing(kind cluster.Kind, key cluster.Key) []flaw {
 		return nil
 	}
 	object := cluster.Owner{Kind: string(kind), Key: key}
-	if a.asked[kind] = true; a.Cluster.Exists[object] || !a.has(kind) {
+	a.asked[kind] = true
+	if a.Cluster.Exists[object] || !a.has(kind) {
 		return nil
 	}
 	fate, fix := "would be refused", "Create it again, or take it out of the pod template."

@@ -181,7 +181,8 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
 		case !returns || f.Action.Then == action.StayCordoned:
 			fates[i] = stranded
 		case f.Action.WipesDisks() && len(nodeBoundVolumes(f, p)) > 0:
-			if fates[i] = stranded; f.Spec.AllowDataLoss {
+			fates[i] = stranded
+			if f.Spec.AllowDataLoss {
 				fates[i] = orphaned
 			}
 		case f.Action.Deletes() && (namesHost(p.Shape) || f.Cluster.Templates[p.Owner].NodeName != ""):

@@ -19,7 +19,8 @@ func ApplySettings(findings []Finding, settings v1alpha1.PreflightSettings, now 
 		}
 		switch settings.Checks[f.Check] {
 		case v1alpha1.CheckBlock:
-			if f.Advisory = false; f.Severity == v1alpha1.SeverityWarn {
+			f.Advisory = false
+			if f.Severity == v1alpha1.SeverityWarn {
 				f.Severity = v1alpha1.SeverityBlock
 			}
 		case v1alpha1.CheckWarn:

@@ -73,7 +73,8 @@ func (f *Facts) survey() *survey {
 			if c.role.Moves() {
 				c.samples = append(c.samples, p)
 			}
-			if found[at] = c; p.Workload.Kind != "" && !p.Static {
+			found[at] = c
+			if p.Workload.Kind != "" && !p.Static {
 				classes[briefs[at]] = c
 			}
 		}

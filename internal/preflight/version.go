@@ -78,7 +78,8 @@ func versionSkew(f *Facts) []Finding {
 		if !found {
 			continue
 		}
-		if finding.Object = (v1alpha1.ObjectRef{Kind: "Pool", Name: pool}); pool == "" {
+		finding.Object = (v1alpha1.ObjectRef{Kind: "Pool", Name: pool})
+		if pool == "" {
 			finding.Object = v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Node", Name: names[0]}
 		}
 		finding.Message += " (" + phrase.List(names, 3) + ")"

@@ -245,7 +245,8 @@ func (r row) draw(style Style, wrap bool) []string {
 	drawn := []string{strings.TrimRight(r.columns+r.text, " ")}
 	if wrap && style.Width > 0 && ansi.StringWidth(drawn[0]) > style.Width {
 		lead := r.columns
-		if drawn = nil; indent > 0 && style.Width-indent < minTextWidth {
+		drawn = nil
+		if indent > 0 && style.Width-indent < minTextWidth {
 			drawn, indent, lead = []string{strings.TrimRight(r.columns, " ")}, 4, "    "
 		}
 		for _, text := range wrapWords(r.text, style.Width-indent) {

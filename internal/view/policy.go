@@ -46,7 +46,8 @@ func NewPolicy(p *v1alpha1.PoolPolicy, now time.Time) Policy {
 	}
 	ready, current := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionUpToDate)
 	if ready != nil && current != nil && p.Status.ObservedGeneration == p.Generation {
-		if m.Ready, m.UpToDate = line(ready.Status), line(current.Status); ready.Status != metav1.ConditionTrue || p.Spec.Suspend {
+		m.Ready, m.UpToDate = line(ready.Status), line(current.Status)
+		if ready.Status != metav1.ConditionTrue || p.Spec.Suspend {
 			current = ready
 		}
 		m.Reason, m.Message = v1alpha1.Reason(line(current.Reason)), line(current.Message)

@@ -81,7 +81,8 @@ func timelineTable(f *forecast.Forecast, style Style) []string {
 	table, position := make([][]string, len(runs)), 1
 	for i, run := range runs {
 		order, name := strconv.Itoa(position), phrase.Clip(run[0].Name, 48)
-		if position += len(run); len(run) > 1 {
+		position += len(run)
+		if len(run) > 1 {
 			order, name = fmt.Sprintf("%s-%d", order, position-1), fmt.Sprintf("%s +%d", name, len(run)-1)
 		}
 		if run[0].Canary {

@@ -34,7 +34,8 @@ func newUpdates(s *cluster.Snapshot, nodes []*cluster.Node, now time.Time) *Upda
 		}
 	}
 	u := &Updates{Assessed: counted - len(tally.Unknown), Open: len(tally.Open), Excluded: len(tally.Excluded)}
-	if u.Notes = tally.Notes(); len(tally.Unknown) > 0 {
+	u.Notes = tally.Notes()
+	if len(tally.Unknown) > 0 {
 		u.Notes = append(u.Notes, tally.UnknownText())
 	}
 	return u
@@ -71,7 +72,8 @@ func (s Stored) leastPatched(nodes []*cluster.Node) (oldest time.Time, level str
 			patched = n.Created
 		}
 		if state := s.Cluster.States[n.Name]; state != nil && state.Status.Packages != nil && state.Status.Packages.CurrentTime != nil {
-			if patched, name = state.Status.Packages.CurrentTime.Time, "as reported"; state.Status.Patch != nil {
+			patched, name = state.Status.Packages.CurrentTime.Time, "as reported"
+			if state.Status.Patch != nil {
 				name = cmp.Or(line(state.Status.Patch.Level), name)
 			}
 		}

@@ -40,7 +40,8 @@ func (s *session) survey(ctx context.Context, node patchset.Node, boot patchset.
 		return patchset.Survey{Err: err}
 	}
 	survey := node.Survey(s.settings)
-	if survey.Pending = node.Pending(parseKernels(found.Output), boot, time.Now()); id.Status == 0 {
+	survey.Pending = node.Pending(parseKernels(found.Output), boot, time.Now())
+	if id.Status == 0 {
 		survey.MachineID = strings.TrimSpace(id.Output)
 	}
 	return survey

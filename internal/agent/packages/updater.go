@@ -185,7 +185,8 @@ func (s *session) settleTimers(ctx context.Context, setting v1alpha1.UpdaterSett
 			if err != nil {
 				return err
 			}
-			if verb = "stop"; state != "disabled" {
+			verb = "stop"
+			if state != "disabled" {
 				continue
 			}
 		}

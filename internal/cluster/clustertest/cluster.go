@@ -75,7 +75,8 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 		}
 		for i := range c.Nodes {
 			node := Node(NodeName(i), InZone("zone-"+strconv.Itoa(i%zones)))
-			if batch = append(batch, node); i < c.ControlPlane {
+			batch = append(batch, node)
+			if i < c.ControlPlane {
 				ControlPlane(node)
 				batch = append(batch, StaticPod("etcd", node.Name, func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem }))
 			}
@@ -88,7 +89,8 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 		}
 		for _, app := range c.Apps {
 			for i := range app.Count {
-				if batch = app.objects(app.Name+strconv.Itoa(i), l.place(app)); !flush() {
+				batch = app.objects(app.Name+strconv.Itoa(i), l.place(app))
+				if !flush() {
 					return
 				}
 			}
@@ -128,7 +130,8 @@ func (a App) objects(name string, nodes []int) []runtime.Object {
 	}
 	for i, node := range nodes {
 		p := Pod(name, strconv.Itoa(i), NodeName(node), changes...)
-		if objects = append(objects, p); i < a.Sick {
+		objects = append(objects, p)
+		if i < a.Sick {
 			Unready(p)
 		}
 	}

@@ -158,11 +158,13 @@ func (v *View) apply(id objectID, c change) {
 func (v *View) notePause(id objectID, object client.Object) {
 	switch {
 	case id.kind == Definitions:
-		if v.pausedNamespace = ""; object != nil {
+		v.pausedNamespace = ""
+		if object != nil {
 			v.pausedNamespace = object.GetAnnotations()[v1alpha1.PausedAnnotation]
 		}
 	case id.kind == cluster.Namespaces && id.Name == v1alpha1.SystemNamespace:
-		if v.namespace = ""; object != nil {
+		v.namespace = ""
+		if object != nil {
 			v.namespace = string(object.GetUID())
 		}
 	}

@@ -214,7 +214,8 @@ func (b *builder) plan() (plan Plan) {
 				plan.Prune = append(plan.Prune, s.ID)
 			}
 		}
-		if status.Summary = Summary(entry); !spent || len(status.Snapshots) > 0 {
+		status.Summary = Summary(entry)
+		if !spent || len(status.Snapshots) > 0 {
 			plan.Entries = append(plan.Entries, entry)
 		} else if entry.ResourceVersion != "" {
 			plan.Drop = append(plan.Drop, entry)

@@ -39,7 +39,8 @@ func (n Node) Plan(request *v1alpha1.PatchRequest, rebootPending bool) Install {
 		consented := request.IncludeRuntime && drain != v1alpha1.PatchDrainIfNeeded && !isSystem(p.Name)
 		switch {
 		case underPods && needsEmptyNode(p.Name) && !consented:
-			if plan.Keep = append(plan.Keep, p.Name); due >= 0 {
+			plan.Keep = append(plan.Keep, p.Name)
+			if due >= 0 {
 				plan.Due = slices.Delete(plan.Due, due, due+1)
 			}
 		case due >= 0:

@@ -97,7 +97,8 @@ func (s Survey) Report(last *v1alpha1.PackageReport, boot Boot, now time.Time) v
 		last = &v1alpha1.PackageReport{}
 	}
 	report := *last
-	if report.Machine = machine; s.Contents != nil {
+	report.Machine = machine
+	if s.Contents != nil {
 		report.Inventory, report.RebootCause, report.UnbootedKernel = Digest(s.Contents), s.RebootCause, s.UnbootedKernel
 	}
 	if s.Err != nil {

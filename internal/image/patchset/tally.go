@@ -33,7 +33,8 @@ func (t *Tally) Add(node string, state *v1alpha1.NodeState, now time.Time) {
 			t.silent = append(t.silent, node)
 			return
 		}
-		if t.unchecked = append(t.unchecked, node); state.Status.Packages != nil {
+		t.unchecked = append(t.unchecked, node)
+		if state.Status.Packages != nil {
 			t.problem = cmp.Or(t.problem, state.Status.Packages.Problem)
 		}
 		return

@@ -206,7 +206,8 @@ func (k *kured) prometheus() error {
 	if err := errors.Join(errMatch, errFiring); err != nil || gate.URL == "" {
 		return err
 	}
-	if gate.IncludePending = !firingOnly; matchOnly {
+	gate.IncludePending = !firingOnly
+	if matchOnly {
 		gate.Alerts = filter
 	} else {
 		gate.IgnoreAlerts = filter

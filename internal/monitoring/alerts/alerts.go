@@ -42,7 +42,8 @@ func New(check *v1alpha1.PrometheusGate) (*Query, error) {
 		states = `alertstate=~"firing|pending"`
 	}
 	q := &Query{url: strings.TrimRight(check.URL, "/") + "/api/v1/query?query=" + url.QueryEscape("count by (alertname) (ALERTS{"+states+"})")}
-	if q.chosen = regexp.MustCompile(check.Alerts); check.IgnoreAlerts != "" {
+	q.chosen = regexp.MustCompile(check.Alerts)
+	if check.IgnoreAlerts != "" {
 		q.ignored = regexp.MustCompile(check.IgnoreAlerts)
 	}
 	for i := range check.Also {

@@ -54,7 +54,8 @@ func (c *Collector) Next(s *cluster.Snapshot, stored []string, now time.Time) Co
 		if at, ok := c.asked[name]; ok {
 			asked[name] = at
 		}
-		switch used[digest] = true; {
+		used[digest] = true
+		switch {
 		case request == "":
 			if digest != "" && !covered[digest] && state.Reporting(now) {
 				candidates = append(candidates, state)

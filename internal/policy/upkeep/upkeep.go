@@ -63,7 +63,8 @@ func Next(in Input) (steps []Step, waiting bool) {
 			}
 			step.Next.Spec.Updater, step.Next.Spec.PatchSettings, due = want, *settings.DeepCopy(), true
 		}
-		if waiting = waiting || state.Starting(); due {
+		waiting = waiting || state.Starting()
+		if due {
 			step.Node, step.Policy = n, claim.Policy
 			steps = append(steps, step)
 		}

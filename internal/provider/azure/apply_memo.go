@@ -48,7 +48,8 @@ func (a *applier) accepted(token provider.Operation) provider.Result {
 }
 
 func (a *applier) dropped() provider.Result {
-	if a.memo.Operation = nil; a.memo.BlueGreen != nil {
+	a.memo.Operation = nil
+	if a.memo.BlueGreen != nil {
 		a.memo.BlueGreen.Writing = ""
 	}
 	return provider.Result{Memo: a.Memo}
@@ -93,7 +94,8 @@ func (a *applier) ended(failure *provider.Error) provider.Result {
 	case v1alpha1.OperationUpgradeImage:
 		memo.UpgradeEnded = failure == nil
 	case v1alpha1.OperationAbortUpgrade:
-		if failure = nil; pool.State.Upgrading() {
+		failure = nil
+		if pool.State.Upgrading() {
 			memo.Operation = &v1alpha1.CloudOperation{Kind: op.Kind}
 			failure = &provider.Error{Class: provider.Failed, Message: "the upgrade goes on after its abort"}
 		}

@@ -55,7 +55,8 @@ func (p *Provider) read(ctx context.Context, memo *provider.Memo, withMachines b
 		return r, p.readBothPools(ctx, r, memo)
 	}
 	pool, err := p.Pool(ctx, memo.InCloud())
-	if r.pool = &pool; err == nil && withMachines && !pool.State.Busy() {
+	r.pool = &pool
+	if err == nil && withMachines && !pool.State.Busy() {
 		pool.Machines, err = p.Machines(ctx, memo.InCloud())
 	}
 	return r, err

@@ -66,7 +66,8 @@ func (p *planner) empty(pool *provider.Pool) {
 // restoreBounds gives the pool that stays the autoscaler's own bounds.
 func (p *planner) restoreBounds(pool *provider.Pool) {
 	own := p.memo.Original.Autoscaler
-	if p.Reached = own == nil || pool.Bounds == nil || sameBounds(own, recorded(pool.Bounds)); !p.Reached {
+	p.Reached = own == nil || pool.Bounds == nil || sameBounds(own, recorded(pool.Bounds))
+	if !p.Reached {
 		p.updateEither(pool, v1alpha1.CloudOperation{Settings: v1alpha1.PoolSettings{Autoscaler: own.DeepCopy()}})
 	}
 }

@@ -91,7 +91,8 @@ func (p *planner) claimNewPool() {
 
 func (p *planner) claimReimage() {
 	p.memo.Image, p.memo.Route = p.goal.Template.Image, v1alpha1.RouteReimage
-	if p.Outcome = RefuseForScaleSet(p.goal.Template, p.memo.Name); p.pool.Policy.Restarts() {
+	p.Outcome = RefuseForScaleSet(p.goal.Template, p.memo.Name)
+	if p.pool.Policy.Restarts() {
 		p.Wait = fmt.Sprintf("scale set %s upgrades its own machines, so a new image would take them down with no drain: "+
 			"set its upgrade mode to Manual and turn automatic OS upgrades off", p.pool.Name)
 	}

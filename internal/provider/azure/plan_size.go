@@ -19,7 +19,8 @@ func (p *planner) followSize() {
 		p.noteChange()
 		memo.Size = size
 	}
-	if memo.LastSize = size; p.pool.Bounds == nil {
+	memo.LastSize = size
+	if p.pool.Bounds == nil {
 		memo.Added = max(0, size-memo.Size)
 		return
 	}

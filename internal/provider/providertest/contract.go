@@ -115,7 +115,8 @@ func (s *session) reach(goal provider.Goal) (next provider.Next) {
 
 // carryOut loses the first answer to the planned write, as a process does that dies before it has stored it.
 func (s *session) carryOut(goal provider.Goal, next provider.Next) {
-	if s.memo = next.Memo; s.memo.Operation != nil {
+	s.memo = next.Memo
+	if s.memo.Operation != nil {
 		OK(s.Connect().Apply(s.t.Context(), goal, s.memo))(s.t)
 	}
 	s.until("the write", func() bool {

@@ -110,7 +110,8 @@ func (a Action) Strategy(s v1alpha1.Strategy) v1alpha1.Strategy {
 	if a.Then != DeleteWithPool {
 		return s
 	}
-	if s.MinSurge = nil; !s.Surges() {
+	s.MinSurge = nil
+	if !s.Surges() {
 		s.MaxSurge = new(intstr.FromString(v1alpha1.DefaultBlueGreenStep))
 	}
 	return s

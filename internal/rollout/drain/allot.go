@@ -43,7 +43,8 @@ func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
 			if !counted {
 				n = Spare(e.Budget) - spent[id]
 			}
-			if left[id] = n - 1; n <= 0 {
+			left[id] = n - 1
+			if n <= 0 {
 				continue
 			}
 		}

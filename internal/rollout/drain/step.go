@@ -62,7 +62,8 @@ func (r *Rules) Step(l *Ledger, n *cluster.Node, record v1alpha1.NodeProgress, r
 		return step
 	}
 	if left.work() == 0 {
-		if step.Wait = l.returnedWait(n); step.Wait != (Wait{}) && !record.Forced {
+		step.Wait = l.returnedWait(n)
+		if step.Wait != (Wait{}) && !record.Forced {
 			r.checkProgress(&step, &left, l, settled, now)
 			return step
 		}
@@ -199,7 +200,8 @@ func (r *Rules) awaitVolumes(step *Step, s *cluster.Snapshot, n *cluster.Node, n
 		step.Record.WaitTime = new(metav1.NewMicroTime(now))
 	}
 	step.Empty = len(attached) == 0 || now.Sub(step.Record.WaitTime.Time) >= r.VolumeDetachTimeout.Limit(v1alpha1.DefaultVolumeDetachTimeout)
-	if step.Wait = (Wait{}); !step.Empty {
+	step.Wait = (Wait{})
+	if !step.Empty {
 		step.Wait = volumeWait(attached)
 	}
 }

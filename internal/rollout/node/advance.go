@@ -218,7 +218,8 @@ func (a *advancer) enter(m Member, phase v1alpha1.NodePhase, cause Wait) Move {
 func (r *Run) Enter(m Member, phase v1alpha1.NodePhase, cause Wait, now time.Time) *v1alpha1.NodeState {
 	record := *m.Record
 	record.Disrupted = record.Disrupted && phase != v1alpha1.NodePending
-	if record = entering(record, phase, cause, now); phase == v1alpha1.NodeFailed {
+	record = entering(record, phase, cause, now)
+	if phase == v1alpha1.NodeFailed {
 		record = r.quarantining(m, record)
 	}
 	return r.With(m, record)
@@ -228,7 +229,8 @@ func entering(record v1alpha1.NodeProgress, phase v1alpha1.NodePhase, cause Wait
 	record.Phase, record.Since = phase, metav1.NewMicroTime(now)
 	record.Reason, record.Message = cause.Reason, phrase.Clip(cause.Message, v1alpha1.MaxMessageBytes)
 	record.ProgressTime, record.WaitTime, record.WorkLeft, record.Forced, record.Restart = nil, nil, 0, false, nil
-	if record.Quarantine = false; !phase.InFlight() {
+	record.Quarantine = false
+	if !phase.InFlight() {
 		record.LastPods = nil
 	}
 	if !record.Disrupted && phase != v1alpha1.NodeDone && phase != v1alpha1.NodeChecking {

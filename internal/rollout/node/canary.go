@@ -63,7 +63,8 @@ func (r *Run) Soaked(now time.Time) (passed bool, failure string) {
 	if trouble == (Wait{}) {
 		// The workloads have a timeout of their own, which pauses the rollout.
 		back, missing := r.movedHealthySince()
-		if done = latest(done, back); missing != (Wait{}) {
+		done = latest(done, back)
+		if missing != (Wait{}) {
 			return false, ""
 		}
 		if now.Sub(latest(since, done)) >= r.soak() {

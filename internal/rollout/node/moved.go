@@ -65,7 +65,8 @@ func (r *Run) NoteAhead(ahead []drain.Eviction, now time.Time) []Move {
 	var moves []Move
 	for _, m := range r.Members {
 		record := *m.Record
-		if record.Moved = r.Ledger().Note(record.Moved, byNode[m.State.Name], now); !slices.Equal(record.Moved, m.Record.Moved) {
+		record.Moved = r.Ledger().Note(record.Moved, byNode[m.State.Name], now)
+		if !slices.Equal(record.Moved, m.Record.Moved) {
 			moves = append(moves, Move{Member: m, Next: r.With(m, record)})
 		}
 	}

@@ -147,7 +147,8 @@ func (a *advancer) patched(m Member) Move {
 	case required:
 		cause = Wait{Reason: v1alpha1.ReasonRebootPending, Message: "patched, and needs a reboot"}
 	}
-	if record.Patched = true; phase != v1alpha1.NodePending {
+	record.Patched = true
+	if phase != v1alpha1.NodePending {
 		record.StartTime = new(record.Since)
 	}
 	return Move{Next: a.With(m, entering(record, phase, cause, a.now))}

@@ -196,7 +196,8 @@ func (r *Run) clocks(now time.Time) []*clocks {
 			if m.Record.Alone {
 				c.toSchedule = latest(c.toSchedule, back)
 			}
-			if c.toCreate = latest(c.toCreate, latest(note.Time.Time, r.lastProgress(m, now))); note.Replicas == 0 {
+			c.toCreate = latest(c.toCreate, latest(note.Time.Time, r.lastProgress(m, now)))
+			if note.Replicas == 0 {
 				// An operator may be waiting for the node.
 				c.toCreate = latest(c.toCreate, back)
 			}

@@ -132,7 +132,8 @@ func group(waiters []Waiter) []v1alpha1.WaitGroup {
 	folded := map[int]bool{}
 	for i := len(groups) - 1; i >= 0 && len(groups) > v1alpha1.MaxWaitGroups; i-- {
 		if first := slices.IndexFunc(groups, func(g v1alpha1.WaitGroup) bool { return g.Reason == groups[i].Reason }); first < i {
-			if groups[first].Count += groups[i].Count; !folded[first] {
+			groups[first].Count += groups[i].Count
+			if !folded[first] {
 				folded[first], groups[first].Message = true, "for example: "+groups[first].Message
 			}
 			groups = slices.Delete(groups, i, i+1)

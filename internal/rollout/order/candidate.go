@@ -97,7 +97,8 @@ func (p *planner) assessPod(c *candidate, pod *cluster.Pod) {
 	c.moves++
 	c.clings = c.clings || pod.ToleratesCordon()
 	if pdb.Overlaps(pod) {
-		if c.blocked = drain.OverlapWait(pod); !p.Rules.Force {
+		c.blocked = drain.OverlapWait(pod)
+		if !p.Rules.Force {
 			c.refused = c.blocked
 		}
 		return

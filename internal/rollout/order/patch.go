@@ -35,7 +35,8 @@ func Installs(run *node.Run, waits []node.Waiter, controllerNode string) Plan {
 	p := &planner{Input: Input{Run: run, ControllerNode: controllerNode}, capacity: node.Measure(run)}
 	waiting := make(map[string]node.Wait, len(waits))
 	for _, w := range waits {
-		if waiting[w.Node] = w.Wait; w.Wait != unpatchedWait() {
+		waiting[w.Node] = w.Wait
+		if w.Wait != unpatchedWait() {
 			p.Waits = append(p.Waits, w)
 		}
 	}

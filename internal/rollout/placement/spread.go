@@ -50,7 +50,8 @@ func (x *Session) spreadsOf(p *cluster.Pod, selected nodeSet, taints []filter) [
 		}
 		t := x.newTally(c.TopologyKey)
 		t.scope, t.levels = x.scopeOf(p.Shape, c, selected, taints), map[int]int{}
-		if t.counted = t.scope.nodes; t.scope.openOnly {
+		t.counted = t.scope.nodes
+		if t.scope.openOnly {
 			t.counted, t.onNode = slices.Clone(t.counted), map[int]int{}
 		}
 		// The scheduler counts no pod for an empty selector.

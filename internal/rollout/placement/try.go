@@ -55,7 +55,8 @@ func (x *Session) Expect(pods []*cluster.Pod) {
 	start := 0
 	placeAll(places, func(at *place) {
 		x.refresh(at.rules.demands)
-		if at.node = x.find(at.pod, at.rules, start); at.node != nowhere {
+		at.node = x.find(at.pod, at.rules, start)
+		if at.node != nowhere {
 			x.settle(at.pod, at.node)
 			start = at.node + 1
 		}
@@ -84,7 +85,8 @@ func (x *Session) Try(n *cluster.Node, pods []*cluster.Pod) Result {
 		x.attempt(at.pod, at.rules, nowhere)
 	}
 	placeAll(result.places, func(at *place) {
-		if at.node = x.find(at.pod, at.rules, node+1); at.node != nowhere {
+		at.node = x.find(at.pod, at.rules, node+1)
+		if at.node != nowhere {
 			x.attempt(at.pod, at.rules, at.node)
 		}
 	})
@@ -216,7 +218,8 @@ func placeAll(places []place, try func(*place)) {
 // attempt moves a pod until the trial ends.
 func (x *Session) attempt(p *cluster.Pod, r *rules, node int) {
 	m := move{pod: p, rules: r, to: spot{node: node}}
-	if m.from, m.wasMoved = x.moved[p]; !m.wasMoved {
+	m.from, m.wasMoved = x.moved[p]
+	if !m.wasMoved {
 		m.from = x.home(p)
 	}
 	x.shift(p, r, m.from, m.to)

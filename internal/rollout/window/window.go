@@ -81,7 +81,8 @@ func (c *Calendar) Openings(t time.Time) iter.Seq[Span] {
 				if !span.End.After(t) {
 					continue
 				}
-				if last = span.End; !yield(span) {
+				last = span.End
+				if !yield(span) {
 					return
 				}
 			}

@@ -61,7 +61,8 @@ func (p *Pool) autoscale(ctx context.Context, begin func() (*operation, *Error))
 	var op *operation
 	var failure *Error
 	p.server.locked(func() {
-		if failure = p.checkAutoscaler(); p.server.ctx.Err() != nil {
+		failure = p.checkAutoscaler()
+		if p.server.ctx.Err() != nil {
 			failure = asError(p.server.ctx.Err())
 		}
 		if failure == nil {

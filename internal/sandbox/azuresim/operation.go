@@ -207,7 +207,8 @@ func (op *operation) accepted(status int, body any, headers ...string) reply {
 	for _, name := range headers {
 		provider, collection, monitor := aksProvider, "operations", ""
 		if op.Call == RestartInstance || op.compute {
-			if provider = computeProvider; name == locationHeader {
+			provider = computeProvider
+			if name == locationHeader {
 				monitor = "&monitor=true"
 			}
 		} else if name == locationHeader {

@@ -139,7 +139,8 @@ func (v *ScaleSet) act(op *operation, kind EffectKind, instances []*instance) er
 				}
 			}
 			defer s.lock()()
-			if i.state = Failed; err != nil {
+			i.state = Failed
+			if err != nil {
 				return err
 			}
 			i.state, op.Effects = Succeeded, append(op.Effects, Effect{kind, view.Name})

@@ -157,7 +157,8 @@ func (p *aksPlay) judgeUpgrade(ctx context.Context) error {
 	restored := reflect.DeepEqual(p.before.Settings, p.pool.State().Settings)
 	err = p.say("\n  image before       %s\n  image now          %s, on %d of %d nodes\n  settings restored  %t\n  PDBs violated      %d\n",
 		p.before.Image, p.before.LatestImage, current, len(nodes.Items), restored, report.BudgetsBroken)
-	switch err = errors.Join(err, report.Err()); {
+	err = errors.Join(err, report.Err())
+	switch {
 	case err != nil:
 		return err
 	case current != aksPoolNodes || len(nodes.Items) != aksPoolNodes || !restored || report.BudgetsBroken > 0:

@@ -102,14 +102,16 @@ func (p *policyPlay) judgePolicy(ctx context.Context) error {
 	}
 	machines, patched, mostReboots := p.pool.machines(), 0, 0
 	for _, m := range machines {
-		if mostReboots = max(mostReboots, m.Reboots()); p.pool.patched(m) {
+		mostReboots = max(mostReboots, m.Reboots())
+		if p.pool.patched(m) {
 			patched++
 		}
 	}
 	early := p.pool.earlyPods.Load()
 	err = p.say("\n  nodes patched                 %d of %d\n  most reboots of one node      %d\n  pods on an unpatched new node %d\n  PDBs violated                 %d\n",
 		patched, len(machines), mostReboots, early, report.BudgetsBroken)
-	switch err = errors.Join(err, report.Err()); {
+	err = errors.Join(err, report.Err())
+	switch {
 	case err != nil:
 		return err
 	case patched < len(machines) || len(machines) == scaledPoolNodes:

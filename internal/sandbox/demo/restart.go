@@ -82,7 +82,8 @@ func (p *play) judge(ctx context.Context) error {
 func (s Stage) announce(report referee.Report) error {
 	err := s.say("\n  PDBs violated    %d\n  pods moved       %d\n  nodes restarted  %d\n  most nodes down  %d\n",
 		report.BudgetsBroken, report.PodsMoved, report.NodesRestarted, report.MostNodesDown)
-	switch err = errors.Join(err, report.Err()); {
+	err = errors.Join(err, report.Err())
+	switch {
 	case err != nil:
 		return err
 	case report.BudgetsBroken > 0:

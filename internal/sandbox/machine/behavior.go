@@ -108,7 +108,8 @@ func parseBehavior(annotations map[string]string) (b Behavior, found bool, err e
 			exit.Message = value
 			b.Exit = &exit
 		}
-		if found = true; err != nil {
+		found = true
+		if err != nil {
 			problems = append(problems, fmt.Errorf("annotation %s is %.40q: %w", key, value, err))
 		}
 	}

@@ -121,7 +121,8 @@ func (r *replay) judgeRemoval(n *node) {
 			replacements++
 		}
 	}
-	if n.lastHolder = o; o.members[n] == nil && o.surplusRemoved < o.maxSurge(len(pool))+replacements {
+	n.lastHolder = o
+	if o.members[n] == nil && o.surplusRemoved < o.maxSurge(len(pool))+replacements {
 		o.firstSurplusRemoval = cmp.Or(o.firstSurplusRemoval, r.event.version)
 		o.surplusRemoved++
 		return
@@ -145,7 +146,8 @@ func (r *replay) judgeCordon(n *node) {
 	if o.delegated() || o.maxSurge(1) > 0 && (o.members[n] == nil || o.members[n].done) {
 		return
 	}
-	if n.lastHolder = o; r.judgeTurn(o, n, "cordoned") && o.members[n].done {
+	n.lastHolder = o
+	if r.judgeTurn(o, n, "cordoned") && o.members[n].done {
 		r.violate(guaranteeOncePerNode, n, "rollout %s cordoned node %s again after it was done", o.Name, n.Name)
 	}
 }

@@ -132,7 +132,8 @@ func (r *replay) applyNode(object *corev1.Node) {
 func (r *replay) wakePods(n *node) {
 	for p := range n.pods {
 		if p.down {
-			if p.down = false; p.serving() {
+			p.down = false
+			if p.serving() {
 				r.resume(p)
 			}
 		}

@@ -56,7 +56,8 @@ func (r *replay) applyPod(object *corev1.Pod) {
 		p.annotatedAt = r.event.at
 	}
 	if p.node == nil {
-		if p.node = r.nodesByName[object.Spec.NodeName]; !r.event.initial {
+		p.node = r.nodesByName[object.Spec.NodeName]
+		if !r.event.initial {
 			p.landed = r.event.version
 		}
 	}

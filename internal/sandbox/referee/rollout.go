@@ -191,7 +191,8 @@ func (r *replay) applyNodeState(object *v1alpha1.NodeState) {
 	if n.state != nil {
 		before = n.state.Spec
 	}
-	if n.state = object; r.event.deleted {
+	n.state = object
+	if r.event.deleted {
 		n.state = nil
 		return
 	}

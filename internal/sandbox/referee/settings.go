@@ -47,7 +47,8 @@ func (r *replay) waitsFor(o *rollout, p *corev1.Pod, n *node) bool {
 	found := false
 	for _, policy := range r.policies {
 		if n.pool != "" && strings.EqualFold(policy.Spec.Pool, n.pool) {
-			if found = true; !matches(policy.Spec.Drain.WaitForPods, p.Labels) {
+			found = true
+			if !matches(policy.Spec.Drain.WaitForPods, p.Labels) {
 				return false
 			}
 		}

@@ -90,7 +90,8 @@ func (r *recorder) watch(s *source, seen uint64) (last uint64, expired bool) {
 			return seen, tooOld(apierrors.FromObject(change.Object))
 		}
 		object := change.Object.(metav1.Object)
-		if seen = parseVersion(object.GetResourceVersion()); change.Type != watch.Bookmark {
+		seen = parseVersion(object.GetResourceVersion())
+		if change.Type != watch.Bookmark {
 			r.record(s, object, event{deleted: change.Type == watch.Deleted})
 		}
 	}

@@ -73,7 +73,8 @@ func (r *replay) applyWorkload(w *workload) {
 // resume takes in a pod that has just begun to serve.
 func (r *replay) resume(p *pod) {
 	p.readied = r.event.version
-	if p.madeUp = p.group != nil && len(p.group.losses) > 0; p.madeUp {
+	p.madeUp = p.group != nil && len(p.group.losses) > 0
+	if p.madeUp {
 		p.group.forgive(1)
 	}
 }

@@ -117,7 +117,8 @@ func (f *follower) watch(ctx context.Context, kind cluster.Kind, empty client.Ob
 		if !ok || event.Type == watch.Error {
 			return "", apierrors.FromObject(event.Object)
 		}
-		if version = object.GetResourceVersion(); event.Type == watch.Bookmark {
+		version = object.GetResourceVersion()
+		if event.Type == watch.Bookmark {
 			continue
 		}
 		object = f.keep(object)

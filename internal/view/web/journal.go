@@ -51,7 +51,8 @@ func advance(t turn, record v1alpha1.NodeProgress) turn {
 		t.drained = cmp.Or(t.drained, record.Since.Time)
 	default:
 		// Where the end of the drain was not seen, the whole turn is drawn as one.
-		if t.end = record.Since.Time; record.Disrupted || record.Phase == v1alpha1.NodeFailed {
+		t.end = record.Since.Time
+		if record.Disrupted || record.Phase == v1alpha1.NodeFailed {
 			t.drained = cmp.Or(t.drained, t.start)
 		}
 	}

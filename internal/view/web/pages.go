@@ -59,7 +59,8 @@ type summary struct {
 
 func summarize(cluster view.Stored, r *v1alpha1.NodeRollout) summary {
 	s := summary{Rollout: view.NewRollout(r, cluster.Report(r))}
-	if s.Word = s.State(); r.Status.BlockedSince != nil && (s.Word == string(v1alpha1.RolloutRunning) || s.Word == string(v1alpha1.RolloutPending)) {
+	s.Word = s.State()
+	if r.Status.BlockedSince != nil && (s.Word == string(v1alpha1.RolloutRunning) || s.Word == string(v1alpha1.RolloutPending)) {
 		s.Word = "Blocked"
 	}
 	at, n := 0.0, s.Nodes
@@ -120,7 +121,8 @@ func newOverview(found view.Stored, assessed *assessment, now time.Time) overvie
 func newFindings(cluster view.Stored, assessed *assessment, now time.Time) (pools []findings) {
 	for _, pool := range standings(cluster, assessed, now) {
 		f := findings{Heading: "Nodes with no pool", Verdict: pool.Verdict, Omitted: max(len(pool.Findings)-maxFindings, 0)}
-		if f.Findings = pool.Findings[:len(pool.Findings)-f.Omitted]; pool.Name != "" {
+		f.Findings = pool.Findings[:len(pool.Findings)-f.Omitted]
+		if pool.Name != "" {
 			f.Heading = "Pool " + pool.Name
 		}
 		pools = append(pools, f)
@@ -170,7 +172,8 @@ func (s *Server) rollout(cluster view.Stored, r *v1alpha1.NodeRollout, o outlook
 		}
 	}
 	lanes := s.journal.merge(r.UID, forecasts)
-	if p.Chart = draw(lanes, origin, until); p.Phase.Final() {
+	p.Chart = draw(lanes, origin, until)
+	if p.Phase.Final() {
 		p.Chart.Now = ""
 	}
 	p.Lanes = len(lanes)

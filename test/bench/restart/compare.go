@@ -64,7 +64,8 @@ func (r *result) measure(ctx context.Context, cluster *sandbox.Sandbox, timeout 
 		return
 	}
 	began := time.Now()
-	if r.err = restart(ctx, cluster, r.scenario.MaxUnavailable); r.err != nil {
+	r.err = restart(ctx, cluster, r.scenario.MaxUnavailable)
+	if r.err != nil {
 		return
 	}
 	r.took = time.Since(began)

@@ -100,7 +100,8 @@ func timeInMemory(w io.Writer, name string, nodes int) error {
 		runtime.GC()
 		begin := time.Now()
 		results, err := work()
-		if times[i] = time.Since(begin); err != nil {
+		times[i] = time.Since(begin)
+		if err != nil {
 			return err
 		} else if results == 0 {
 			return fmt.Errorf("%s came up with nothing, so its time means nothing", name)

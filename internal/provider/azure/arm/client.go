@@ -195,7 +195,8 @@ func (c *Call) admit(r Request) error {
 		err.RetryAfter = wait
 		return err
 	}
-	if c.begun = true; c.paced {
+	c.begun = true
+	if c.paced {
 		c.limiter.take()
 	}
 	return nil

@@ -91,7 +91,8 @@ func (s sku) size() provider.Size {
 		}
 	}
 	for _, restriction := range s.Restrictions {
-		if size.Restriction = restriction.ReasonCode; size.Restriction == "" {
+		size.Restriction = restriction.ReasonCode
+		if size.Restriction == "" {
 			size.Restriction = "Restricted"
 		}
 		if !strings.EqualFold(restriction.Type, "Zone") {

@@ -124,7 +124,8 @@ func (v *view) unchecked(object v1alpha1.ObjectRef, message, fix string) preflig
 // stopsRestart gives full weight to a finding that a restart through the scale set would fail on too.
 func (v *view) stopsRestart(f preflight.Finding) preflight.Finding {
 	if v.viaScaleSet() {
-		if f.Advisory = v.Started; f.Severity != v1alpha1.SeverityUnknown {
+		f.Advisory = v.Started
+		if f.Severity != v1alpha1.SeverityUnknown {
 			f.Severity = v1alpha1.SeverityBlock
 		}
 	}

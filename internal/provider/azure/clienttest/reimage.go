@@ -30,7 +30,8 @@ func reimageEach(s session) {
 	for i, machine := range machines {
 		s.finish(reimage(machine.ID))
 		refused(s, provider.Stale, reimage(machine.ID))
-		if machines[i].Image = s.Image; !slices.Equal(machines, s.machines()) {
+		machines[i].Image = s.Image
+		if !slices.Equal(machines, s.machines()) {
 			s.t.Fatalf("after the reimage of %s the machines are %+v", machine.Name, s.machines())
 		}
 	}

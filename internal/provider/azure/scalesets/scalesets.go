@@ -57,7 +57,8 @@ func (k *Keeper) sync(ctx context.Context) error {
 	}
 	s := survey{sets: setsOf(snapshot.AllNodes(), policy.NewClaims(policies)), rollouts: cluster.ByName[v1alpha1.NodeRollout](snapshot.Rollouts).List()}
 	found, err := k.Azure.Find(ctx, snapshot.ProviderIDs())
-	if s.err = err; err == nil && found.ScaleSets != nil {
+	s.err = err
+	if err == nil && found.ScaleSets != nil {
 		s.azure = found.ScaleSets
 		s.pools, s.err = s.azure.NearbyPools(ctx)
 		s.addEmpty(policies)

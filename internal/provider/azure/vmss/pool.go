@@ -171,7 +171,8 @@ func readByID(c *arm.Call, id string) (set scaleSet, _ error) {
 		return scaleSet{}, err
 	}
 	// Without its etag, no write could be made conditional.
-	if set.ID = id; set.Name == "" || set.ETag == "" {
+	set.ID = id
+	if set.Name == "" || set.ETag == "" {
 		return scaleSet{}, arm.Refusal(provider.Unavailable, "", "Azure's reply for %s is not a scale set with an etag", id)
 	}
 	return set, nil
