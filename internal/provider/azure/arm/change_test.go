@@ -31,7 +31,7 @@ func TestUndoKeepsOthersUpgradeSettings(t *testing.T) {
 	ours := provider.UpgradeSettings{MaxSurge: "0", MaxUnavailable: "2", DrainTimeoutMinutes: 60, SoakMinutes: 5}
 	for name, c := range map[string]struct {
 		now  provider.UpgradeSettings
-		want *UpgradeSettings
+		want *provider.UpgradeSettings
 	}{
 		"untouched":      {ours, &before},
 		"their timeout":  {provider.UpgradeSettings{"0", "2", 90, 5}, &provider.UpgradeSettings{"10%", "", 90, 1}},
