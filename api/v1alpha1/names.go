@@ -2,7 +2,7 @@ package v1alpha1
 
 // Where nodemolt keeps its own objects.
 const (
-	// SystemNamespace holds the controller, the agents and the leader's Lease.
+	// SystemNamespace contains the controller, the agents and the leader's Lease.
 	SystemNamespace = "nodemolt-system"
 	// ChecksNamespace contains the Jobs of PreflightChecks, away from the controller's service account.
 	ChecksNamespace = "nodemolt-checks"

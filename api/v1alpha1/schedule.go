@@ -128,7 +128,7 @@ type Timing struct {
 const (
 	// ApproveAnnotation approves the rollout whose UID it contains, so that a copy in Git approves no later one.
 	ApproveAnnotation = "nodemolt.io/approve"
-	// ApprovedSettingsAnnotation holds, as JSON, the settings that were approved.
+	// ApprovedSettingsAnnotation contains, as JSON, the settings that were approved.
 	ApprovedSettingsAnnotation = "nodemolt.io/approved-settings"
 	// ApprovalWithdrawnAnnotation names the settings whose change has ended the last approval.
 	ApprovalWithdrawnAnnotation = "nodemolt.io/approval-withdrawn"

@@ -51,7 +51,7 @@ type creation struct {
 	timeout           time.Duration
 	format            string
 	local             localFlags
-	// shown holds the findings that the user has seen.
+	// shown contains the findings that the user has seen.
 	shown []v1alpha1.Finding
 }
 

@@ -66,7 +66,7 @@ type Snapshot struct {
 	Webhooks    map[Owner][]Webhook
 	States      map[string]*v1alpha1.NodeState
 	Rollouts    map[string]*v1alpha1.NodeRollout
-	// KuredLocks holds the text of each lock, by DaemonSet.
+	// KuredLocks contains the text of each lock, by DaemonSet.
 	KuredLocks map[Key]string
 	// PauseKept is set if the cluster was paused through a namespace that has since been deleted.
 	PauseKept bool

@@ -141,7 +141,7 @@ func patchRollouts(s *cluster.Snapshot) (rollouts []*v1alpha1.NodeRollout) {
 	return rollouts
 }
 
-// paused reports whether someone has told nodemolt to keep its hands off, or the policy is not valid.
+// paused reports whether someone has paused the policy or all of nodemolt, or the policy is not valid.
 func paused(s *cluster.Snapshot, p *v1alpha1.PoolPolicy) bool {
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	invalid := p.Unreadable != "" || ready != nil && ready.Reason == string(v1alpha1.ReasonInvalidSpec)

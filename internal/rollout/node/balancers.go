@@ -96,7 +96,7 @@ func (a *advancer) backendWait(m Member) Wait {
 		return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: "taking the node out of load balancers"}
 	}
 	for _, service := range services {
-		// Budgets count the pods on such a node, which no load balancer reaches.
+		// PDBs count the pods on such a node, which no load balancer reaches.
 		at := slices.IndexFunc(service.nodes, func(n *cluster.Node) bool { return cordon.OwnsExclusion(n) && ActiveRecord(a.Cluster, n) != nil })
 		if service.open == 1 && at >= 0 {
 			return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: fmt.Sprintf(

@@ -35,7 +35,7 @@ const idleWatch = 20 * time.Second
 
 // measureController runs the real program through a proxy that counts its writes. No controller
 // manager or kubelet runs at this size, so the rollout is a Drain of every node that starts,
-// marks all its nodes, begins its first wave and is cancelled. test/faults counts the writes
+// taints all its nodes, begins its first wave and is cancelled. test/faults counts the writes
 // of a whole restart.
 func measureController(ctx context.Context, plane *controlplane.ControlPlane, program string) ([]row, error) {
 	if out, err := exec.CommandContext(ctx, program, "install", "--crds-only", "--kubeconfig", plane.Kubeconfig()).CombinedOutput(); err != nil {
