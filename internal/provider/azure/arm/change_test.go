@@ -34,8 +34,8 @@ func TestUndoKeepsOthersUpgradeSettings(t *testing.T) {
 		want *provider.UpgradeSettings
 	}{
 		"untouched":      {ours, &before},
-		"their timeout":  {provider.UpgradeSettings{"0", "2", 90, 5}, &provider.UpgradeSettings{"10%", "", 90, 1}},
-		"half the pair":  {provider.UpgradeSettings{"0", "3", 60, 5}, &provider.UpgradeSettings{"0", "3", 0, 1}},
+		"their timeout":  {provider.UpgradeSettings{MaxSurge: "0", MaxUnavailable: "2", DrainTimeoutMinutes: 90, SoakMinutes: 5}, &provider.UpgradeSettings{MaxSurge: "10%", MaxUnavailable: "", DrainTimeoutMinutes: 90, SoakMinutes: 1}},
+		"half the pair":  {provider.UpgradeSettings{MaxSurge: "0", MaxUnavailable: "3", DrainTimeoutMinutes: 60, SoakMinutes: 5}, &provider.UpgradeSettings{MaxSurge: "0", MaxUnavailable: "3", DrainTimeoutMinutes: 0, SoakMinutes: 1}},
 		"undone already": {before, nil},
 	} {
 		got := Change{Upgrade: &ours}.Undo(provider.Pool{Upgrade: c.now}, nil, before)
