@@ -30,7 +30,7 @@ func TestWindowsOfAFile(t *testing.T) {
 		{policy("a", "{nodeTime: soon}"), "", 2, `"soon"isnotalengthoftime`},
 		{strings.Replace(weekly, "schedule", "shedule", 1), "", 2, `unknownfield"shedule"`},
 		{strings.Replace(weekly, "PoolPolicy", "NodeRollout", 1), "", 0, "Thu2027-01-0722:00"},
-		{"", "", 2, "holdsnoPoolPolicy"},
+		{"", "", 2, "containsnoPoolPolicy"},
 	} {
 		var out strings.Builder
 		status := Run(t.Context(), strings.Fields("nodemolt windows -f - --after 2027-01-02 "+c.args), Process{In: strings.NewReader(c.file), Out: &out, Err: &out})
