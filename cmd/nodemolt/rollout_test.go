@@ -172,15 +172,15 @@ func TestHeldByPreflight(t *testing.T) {
 	blocker := "PodDisruptionBudget " + env.Namespace + "/cart"
 	stalled.exits(1).says("is stalled")
 	u.run("cancel %s-stalled --wait", env.Pool).exits(0)
-	impatient.exits(1).prints("Block: "+blocker, "fix: kubectl").says("held by pre-flight", "goes on by itself")
+	impatient.exits(1).prints("Block: "+blocker, "fix: kubectl").says("blocked by pre-flight", "goes on by itself")
 	u.run("status %s", env.Pool).exits(0).prints("Held", blocker, "fix: kubectl")
 	u.run("cancel %s --wait", env.Pool).exits(0)
 	if machines[0].Reboots()+machines[1].Reboots() > 0 || !patient.running() {
 		t.Fatalf("want no reboot, and --timeout to keep --wait going\n%s", patient.transcript())
 	}
 
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
-	env.Edit(budget, func() { budget.Spec.MaxUnavailable = new(intstr.FromInt32(1)) })
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
+	env.Edit(pdb, func() { pdb.Spec.MaxUnavailable = new(intstr.FromInt32(1)) })
 	patient.exits(0).prints("Succeeded: 2/2 done")
 }
 

@@ -35,7 +35,7 @@ const (
 // Rebooter orders the host to reboot.
 type Rebooter interface {
 	// Reboot returns nil if the host took the order, ErrNoAnswer or the context's error if that is not
-	// known, ErrInhibited while a lock holds it, and any other error if it refused. Run does not return before it does.
+	// known, ErrInhibited while a lock blocks it, and any other error if it refused. Run does not return before it does.
 	Reboot(context.Context) error
 }
 
@@ -43,7 +43,7 @@ type Rebooter interface {
 var ErrNoAnswer = errors.New("the host gave no answer")
 
 // ErrInhibited means that a program on the host has asked for it not to be shut down yet.
-var ErrInhibited = errors.New("an inhibitor lock holds the reboot")
+var ErrInhibited = errors.New("an inhibitor lock blocks the reboot")
 
 // Options configure an agent. NodeName, HostRoot and Rebooter are required.
 type Options struct {
@@ -255,7 +255,8 @@ func (a *agent) send(ctx context.Context, order attempt) {
 	bounded, cancel := context.WithTimeout(ctx, rebootTimeout)
 	defer cancel()
 	err := a.opts.Rebooter.Reboot(bounded)
-	if order.fate, order.since = fateOf(err), time.Now(); err != nil {
+	order.fate, order.since = fateOf(err), time.Now()
+	if err != nil {
 		order.message = err.Error()
 	}
 	select {

@@ -51,7 +51,7 @@ type creation struct {
 	timeout           time.Duration
 	format            string
 	local             localFlags
-	// shown holds the findings that the user has seen.
+	// shown contains the findings that the user has seen.
 	shown []v1alpha1.Finding
 }
 
@@ -93,7 +93,8 @@ func parseRolloutName(text string) (string, error) {
 
 func (r *creation) run(ctx context.Context) error {
 	spec, err := r.flags.spec(r.action)
-	switch err = cmp.Or(err, r.local.validate()); {
+	err = cmp.Or(err, r.local.validate())
+	switch {
 	case err != nil:
 		return err
 	case !r.flags.hasTarget():
@@ -217,7 +218,7 @@ func (r *creation) announce(c *connection, spec v1alpha1.NodeRolloutSpec, nodes 
 		r.warnf("restarting through the scale set is outside AKS's support policy")
 	}
 	if spec.Drain.Force {
-		r.warnf("--force deletes the pods that are left at the drain timeout, which breaks their disruption budgets")
+		r.warnf("--force deletes the pods that are left at the drain timeout, which violates their PodDisruptionBudgets")
 	}
 }
 

@@ -25,7 +25,7 @@ import (
 type localFlags struct {
 	on    bool
 	azure azure.Flags
-	// azureSet holds the flags that mean nothing without --local.
+	// azureSet contains the flags that mean nothing without --local.
 	azureSet pflag.FlagSet
 }
 
@@ -87,7 +87,7 @@ func (r *creation) runLocal(ctx context.Context, c *connection, rollout *v1alpha
 		}
 	}
 	if len(others) > 0 {
-		r.warnf("the controller that runs here also carries on with %s, whose limits hold too: cancel any that you do not want",
+		r.warnf("the controller that runs here also carries on with %s, whose limits apply too: cancel any that you do not want",
 			phrase.List(rolloutNames(others), maxNamedRollouts))
 	}
 	if !r.yes && r.interactive() {
@@ -136,7 +136,8 @@ func describeNeeds(needs []need) string {
 	lines, flags := []string{"no rollout was started, since:"}, []string{}
 	for _, n := range needs {
 		line := "- " + n.why
-		if flags = append(flags, n.flags...); len(n.flags) > 0 {
+		flags = append(flags, n.flags...)
+		if len(n.flags) > 0 {
 			line += ": " + shellquote.Join(n.flags...)
 		}
 		lines = append(lines, line)

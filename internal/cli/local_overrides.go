@@ -45,12 +45,12 @@ type overrideFinder struct {
 // overrides returns everything in the cluster that would stop a restart. It is pure.
 func overrides(facts preflight.Facts, checks []v1alpha1.PreflightCheck) []need {
 	f := &overrideFinder{Facts: facts}
-	f.gates()
+	f.pauses()
 	f.agents()
-	f.budgets()
+	f.pdbs()
 	f.deadKubelets()
 	f.room()
-	f.slots()
+	f.maxUnavailable()
 	if !f.Spec.Preflight.Skip {
 		f.findings()
 		f.userChecks(checks)
@@ -74,8 +74,8 @@ func (f *overrideFinder) hasAgent(n *cluster.Node) bool {
 	return f.Cluster.States[n.Name].Reporting(f.Now)
 }
 
-// gates finds what pauses every rollout, such as the lock of a kured that has died with its node.
-func (f *overrideFinder) gates() {
+// pauses finds what pauses every rollout, such as the lock of a kured that has died with its node.
+func (f *overrideFinder) pauses() {
 	spec := f.Spec
 	if schedule := spec.Schedule; schedule != nil {
 		// The user's own windows are meant to be waited for.
@@ -109,14 +109,14 @@ func (f *overrideFinder) moving(n *cluster.Node) []*cluster.Pod {
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *cluster.Pod) bool { return !f.Rules.Role(p).Moves() })
 }
 
-// budgets does not count on pods turning Ready, since it is the restart that is to cure them.
-func (f *overrideFinder) budgets() {
+// PDBs does not count on pods turning Ready, since it is the restart that is to cure them.
+func (f *overrideFinder) pdbs() {
 	judge, hooks, obstacles := pdb.NewJudge(f.Cluster), f.deadWebhooks(), map[string]bool{}
 	for _, n := range f.Targets {
 		for _, p := range f.moving(n) {
 			if verdict, _ := judge.Verdict(p); verdict != pdb.Evictable && verdict != pdb.ExpectedToRelease {
 				for _, b := range p.Budgets() {
-					obstacles["budget "+b.String()] = true
+					obstacles["PodDisruptionBudget "+b.String()] = true
 				}
 			}
 			for _, hook := range hooks {
@@ -138,11 +138,12 @@ func (f *overrideFinder) budgets() {
 	if len(obstacles) == 0 || len(flags) == 0 {
 		return
 	}
-	if f.Spec.Drain.Force = true; untimed {
+	f.Spec.Drain.Force = true
+	if untimed {
 		f.Spec.Drain.Timeout = emergencyDrainTimeout
 	}
 	f.Rules.DrainSettings = f.Spec.Drain
-	f.add(phrase.List(slices.Sorted(maps.Keys(obstacles)), maxNamedInNeed)+" would refuse evictions, so pods must be deleted at the drain timeout, whatever their budgets say", flags...)
+	f.add(phrase.List(slices.Sorted(maps.Keys(obstacles)), maxNamedInNeed)+" would refuse evictions, so pods must be deleted at the drain timeout, whatever their PodDisruptionBudgets say", flags...)
 }
 
 func (f *overrideFinder) deadWebhooks() (dead []cluster.Webhook) {
@@ -185,8 +186,8 @@ func (f *overrideFinder) room() {
 	}
 }
 
-// slots looks for pools in which nodes that the restart will not bring back hold every slot.
-func (f *overrideFinder) slots() {
+// maxUnavailable looks for pools in which nodes that the restart will not bring back use up the limit.
+func (f *overrideFinder) maxUnavailable() {
 	type count struct{ size, stayDown, toTake int }
 	pools, isTarget := map[string]count{}, map[string]bool{}
 	for _, n := range f.Targets {
@@ -212,7 +213,7 @@ func (f *overrideFinder) slots() {
 		}
 	}
 	if worst > 0 {
-		f.add(fmt.Sprintf("every slot of a pool is held by its %s that will stay down or cordoned", phrase.Count(worst, "node")), "--max-unavailable", strconv.Itoa(worst+1))
+		f.add(fmt.Sprintf("a pool's maxUnavailable is used up by its %s that will stay down or cordoned", phrase.Count(worst, "node")), "--max-unavailable", strconv.Itoa(worst+1))
 	}
 }
 
@@ -224,7 +225,7 @@ func (f *overrideFinder) findings() {
 			continue
 		}
 		told[finding.Check] = true
-		why := fmt.Sprintf("the check %s holds the rollout (%s)", finding.Check, finding.Message)
+		why := fmt.Sprintf("the check %s blocks the rollout (%s)", finding.Check, finding.Message)
 		if finding.Check == load.PolicyCheck {
 			f.add(finding.Message)
 		} else if strings.HasPrefix(finding.Check, "azure-") {

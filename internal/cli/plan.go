@@ -44,7 +44,7 @@ The exit status is 1 if some node would never be done or the image cannot be rea
 the cluster could not be read in full.`,
 		Example: a.example(
 			"# How long would a restart of a pool take?", "plan --pool workers --reboot-time 90s",
-			"# Would more slots help?", "plan --pool workers --max-unavailable 25%",
+			"# Would a higher maxUnavailable help?", "plan --pool workers --max-unavailable 25%",
 			"# How long would blue/green take, two nodes at a time?", "plan --pool workers --blue-green --max-surge 2",
 			"# Plan from a saved cluster", "plan --from cluster.json --action replace --max-surge 3",
 		),
@@ -67,7 +67,7 @@ the cluster could not be read in full.`,
 	addDrainFlags(cmd, &r.flags.specFlags)
 	addScheduleFlags(cmd, &r.flags.specFlags)
 	addIgnorePolicyFlag(cmd, &r.flags.specFlags)
-	flags.BoolVar(&r.flags.given.AllowDataLoss, "allow-data-loss", false, "Let Replace or a reimage wipe the data that a node holds")
+	flags.BoolVar(&r.flags.given.AllowDataLoss, "allow-data-loss", false, "Let Replace or a reimage wipe the data stored on a node")
 	addSourceFlags(cmd, &r.source)
 	return cmd
 }
@@ -120,7 +120,8 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	rollout.Spec = inherited.Apply(rollout.Spec)
 	opts := r.times
 	opts.Now, opts.ControllerNode, opts.Headroom = found.Time, found.ControllerNode(), found.Autoscaler.Headroom
-	if opts.Route = cmp.Or(rollout.Route(), azure.RouteByName(rollout.Spec.Image)); way != nil {
+	opts.Route = cmp.Or(rollout.Route(), azure.RouteByName(rollout.Spec.Image))
+	if way != nil {
 		opts.Route = way.Kind
 	}
 	f, err := interruptibly(ctx, func() (*forecast.Forecast, error) { return forecast.Run(s, rollout, opts) })
@@ -136,7 +137,8 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	for _, gap := range gaps {
 		f.Notes = append(f.Notes, "The plan may be wrong: "+gap)
 	}
-	if f.Notes = append(f.Notes, found.Notes...); r.format == formatHTML {
+	f.Notes = append(f.Notes, found.Notes...)
+	if r.format == formatHTML {
 		err = web.WritePlan(a.Out, f, rollout.Spec.Target, found.Time)
 	} else if r.format != "" {
 		err = a.print(r.format, f)

@@ -121,20 +121,21 @@ func isProfileAnnotation(key string) bool {
 	return strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
 }
 
-// admittedSpec copies by allow-list what a blueprint holds, and the claims.
+// admittedSpec copies by allow-list what a blueprint contains, and the claims.
 func admittedSpec(spec *corev1.PodSpec) corev1.PodSpec {
 	t := corev1.PodSpec{Containers: mapped(spec.Containers, admittedContainer), InitContainers: mapped(spec.InitContainers, admittedContainer)}
 	keepAdmittedFields(&t, spec)
 	for i := range spec.Volumes {
 		source := volumeType(&spec.Volumes[i].VolumeSource)
-		if source.EmptyDir = nil; source != (corev1.VolumeSource{}) {
+		source.EmptyDir = nil
+		if source != (corev1.VolumeSource{}) {
 			t.Volumes = append(t.Volumes, corev1.Volume{Name: spec.Volumes[i].Name, VolumeSource: source})
 		}
 	}
 	return t
 }
 
-// keepAdmittedFields copies what a blueprint holds, but for the containers and volumes.
+// keepAdmittedFields copies what a blueprint contains, but for the containers and volumes.
 func keepAdmittedFields(t, spec *corev1.PodSpec) {
 	t.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	t.PriorityClassName, t.RuntimeClassName = spec.PriorityClassName, spec.RuntimeClassName

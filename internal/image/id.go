@@ -33,7 +33,7 @@ type ID struct {
 }
 
 var (
-	// A flavour may hold hyphens. It matches as little as it can, so that of two
+	// A flavour may contain hyphens. It matches as little as it can, so that of two
 	// trailing dates the first is the version and the second the patch.
 	hyphenated = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)-([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*?)-` + versionAndPatch)
 	colons     = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*):([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*):` + versionAndPatch)
@@ -81,7 +81,7 @@ func buildDate(windows bool, fields []string) (time.Time, error) {
 	}
 	built, err := time.Parse(layout, date)
 	if err != nil || built.Year() < 2000 {
-		return time.Time{}, fmt.Errorf("holds no date as %s", form)
+		return time.Time{}, fmt.Errorf("contains no date as %s", form)
 	}
 	return built, nil
 }

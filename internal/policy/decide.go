@@ -145,7 +145,8 @@ func (d *decider) gather() {
 	}
 	for _, r := range d.ownRollouts() {
 		p := named(r.Annotations[v1alpha1.PolicyPoolAnnotation])
-		if p.serial = max(p.serial, serialOf(r)); r.Status.Phase.Final() {
+		p.serial = max(p.serial, serialOf(r))
+		if r.Status.Phase.Final() {
 			p.finished = append(p.finished, r)
 		} else {
 			p.active = append(p.active, r)
@@ -170,12 +171,12 @@ func (d *decider) needs(p *pool) []work {
 		if w == nil {
 			return false
 		}
-		hold := cmp.Or(d.halt, d.apiHold(), d.backoff(p, w))
+		blocker := cmp.Or(d.halt, d.removedAPIBlocker(), d.backoff(p, w))
 		if managed {
-			hold = cmp.Or(d.channelConflict(), hold)
+			blocker = cmp.Or(d.channelConflict(), blocker)
 		}
-		if hold != (cause{}) {
-			p.behind = cmp.Or(p.behind, cause{Reason: hold.Reason, Message: w.why + "; " + hold.Message})
+		if blocker != (cause{}) {
+			p.behind = cmp.Or(p.behind, cause{Reason: blocker.Reason, Message: w.why + "; " + blocker.Message})
 			return false
 		}
 		works = append(works, *w)
@@ -189,11 +190,11 @@ func (d *decider) needs(p *pool) []work {
 	return works
 }
 
-func (d *decider) apiHold() cause {
+func (d *decider) removedAPIBlocker() cause {
 	if d.RemovedAPI == "" || !d.spec.Preflight.HoldForRemovedAPIs || d.manual() {
 		return cause{}
 	}
-	return cause{Reason: v1alpha1.ReasonRemovedAPI, Message: "preflight.holdForRemovedAPIs holds it: " + d.RemovedAPI}
+	return cause{Reason: v1alpha1.ReasonRemovedAPI, Message: "preflight.holdForRemovedAPIs blocks it: " + d.RemovedAPI}
 }
 
 func (d *decider) manual() bool {

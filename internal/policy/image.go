@@ -59,7 +59,7 @@ func (d *decider) achievedImage(p *pool) string {
 // imageWork returns the upgrade that the pool needs, or nil. imminent is set if it will need one within a day.
 func (d *decider) imageWork(p *pool) (w *work, imminent bool) {
 	target, why := d.spec.Image.Pin, "the pin"
-	if target == "" && !d.spec.Follows(v1alpha1.ChannelNodeImage) || target != "" && len(d.offImage(p, target)) == 0 || d.held(p) || !d.canUpgrade(p) {
+	if target == "" && !d.spec.Follows(v1alpha1.ChannelNodeImage) || target != "" && len(d.offImage(p, target)) == 0 || d.rolledBack(p) || !d.canUpgrade(p) {
 		return nil, false
 	}
 	if target == "" {
@@ -79,7 +79,8 @@ func (d *decider) imageWork(p *pool) (w *work, imminent bool) {
 }
 
 func (d *decider) imageSettings(spec *v1alpha1.NodeRolloutSpec) {
-	if spec.AllowPoolReplacement = d.spec.Image.AllowPoolReplacement; spec.Image == d.spec.Image.Pin {
+	spec.AllowPoolReplacement = d.spec.Image.AllowPoolReplacement
+	if spec.Image == d.spec.Image.Pin {
 		spec.SnapshotID = d.spec.Image.SnapshotID
 	}
 }
@@ -207,5 +208,5 @@ func (d *decider) channelConflict() cause {
 		return cause{}
 	}
 	return cause{Reason: v1alpha1.ReasonChannelConflict, Message: fmt.Sprintf(
-		"AKS's own node OS channel is %s, for the whole cluster, so pins and channels hold: nodemolt import aks prints the hand-over", own)}
+		"image pins and channels are paused because AKS's node OS upgrade channel is %s, for the whole cluster: run nodemolt import aks", own)}
 }

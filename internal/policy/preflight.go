@@ -112,9 +112,9 @@ func (s *Survey) warn(cluster provider.Cluster, next apilifecycle.Release, setti
 
 // ChannelStep is what to do about AKS's cluster channel.
 type ChannelStep struct {
-	// Record is what the status should hold.
+	// Record is what the status should contain.
 	Record *v1alpha1.StoppedChannel
-	// From and To ask for a change. They are set only once the status holds what is needed to undo it.
+	// From and To ask for a change. They are set only once the status contains what is needed to undo it.
 	From, To string
 }
 
@@ -148,7 +148,8 @@ func StepChannel(p *v1alpha1.PoolPolicy, cloud *provider.Facts, survey Survey) C
 			step.Record = &v1alpha1.StoppedChannel{Channel: has, Unchecked: survey.Unchecked}
 		}
 	case optIn && (survey.RemovedAPI != "" || survey.Unchecked > record.Unchecked):
-		if record.Applied = record.Applied || off; !record.Applied {
+		record.Applied = record.Applied || off
+		if !record.Applied {
 			step.From, step.To = record.Channel, channelOff
 		}
 	case off:

@@ -26,7 +26,7 @@ type admission struct {
 	*Facts
 	security podSecurity
 	quotas   quotaIndex
-	// asked holds the kinds that some pod's replacement rests on.
+	// asked contains the kinds that some pod's replacement rests on.
 	asked map[cluster.Kind]bool
 }
 
@@ -52,7 +52,7 @@ func replacements(f *Facts) []Finding {
 	return append(findings, f.lacking(slices.Sorted(maps.Keys(a.asked))...)...)
 }
 
-// templateKinds hold the pod templates, and the Pod Security levels that they must meet.
+// templateKinds contain the pod templates, and the Pod Security levels that they must meet.
 func templateKinds() []cluster.Kind {
 	return []cluster.Kind{cluster.Namespaces, cluster.ReplicaSets, cluster.StatefulSets}
 }
@@ -167,7 +167,8 @@ func (a *admission) missing(kind cluster.Kind, key cluster.Key) []flaw {
 		return nil
 	}
 	object := cluster.Owner{Kind: string(kind), Key: key}
-	if a.asked[kind] = true; a.Cluster.Exists[object] || !a.has(kind) {
+	a.asked[kind] = true
+	if a.Cluster.Exists[object] || !a.has(kind) {
 		return nil
 	}
 	fate, fix := "would be refused", "Create it again, or take it out of the pod template."

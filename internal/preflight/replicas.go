@@ -27,7 +27,7 @@ func readyOnOneNode(f *Facts, w *workload) []*cluster.Pod {
 }
 
 func singleReplicas(f *Facts) []Finding {
-	// Our own evictions leave workloads short for a moment. That is news only to a user who wants it to hold nodes.
+	// Our own evictions leave workloads short for a moment. That is news only to a user who wants it to block nodes.
 	ignoresShort := f.Started && f.Spec.Preflight.Checks["single-replica"] != v1alpha1.CheckBlock
 	var findings []Finding
 	for _, w := range f.survey().services() {
@@ -57,7 +57,7 @@ func colocatedReplicas(f *Facts) []Finding {
 	for _, w := range f.survey().services() {
 		if ready := readyOnOneNode(f, w); w.replicas > 1 && len(ready) > 1 {
 			findings = append(findings, findingOn(w.Owner, ready, v1alpha1.SeverityWarn,
-				fmt.Sprintf("has all %d Ready replicas on %s, so only its budget keeps it up while they move", len(ready), ready[0].Node), spreadAdvice))
+				fmt.Sprintf("has all %d Ready replicas on %s, so only its disruption budget keeps it up while they move", len(ready), ready[0].Node), spreadAdvice))
 		}
 	}
 	return findings

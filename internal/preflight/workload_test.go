@@ -46,7 +46,7 @@ func webhookCases() []clusterCase {
 		{"under way", onPods.and(deployed("hook", "a")...), given(underWay), finds("Warn")},
 		{"that fails open", lenient.and(deployed("hook", "a")...), nil, nil},
 		{"with a backend elsewhere", onPods.and(deployed("hook", "az")...), nil, nil},
-		{"under a budget", onPods.and(deployed("hook", "aa")...).and(budgetOver("hook", "max 1")), nil, nil},
+		{"under a budget", onPods.and(deployed("hook", "aa")...).and(pdbOver("hook", "max 1")), nil, nil},
 		{"spread", onPods.and(deployed("hook", "ab")...), nil, nil},
 		{"spread, two at a time", onPods.and(deployed("hook", "ab")...), given(func(f *Facts) { f.Spec.Strategy.MaxUnavailable = new(intstr.FromInt32(2)) }), finds("Warn")},
 		{"dead", onPods.and(deployed("web", "ab")...), nil, finds("Block" + policy + "[a b]|no ready backend")},
@@ -119,7 +119,7 @@ func TestWorkloadChecks(t *testing.T) {
 		},
 		"node-health": {
 			{"down or cordoned", scene{clustertest.Node("a", clustertest.NotReady), clustertest.Node("b", clustertest.Cordoned), clustertest.Node("z", inOtherPool, clustertest.NotReady)}, nil,
-				finds("Warn Node a [a]|not Ready|1 slot", "Warn Node b [b]|cordoned")},
+				finds("Warn Node a [a]|not Ready|the 1 node that may be unavailable", "Warn Node b [b]|cordoned")},
 			{"beside the targets", scene{clustertest.Node("a", clustertest.NotReady)}, given(func(f *Facts) { f.Targets = f.Targets[1:] }), finds("Warn Node a []")},
 			{"our own", scene{clustertest.Node("a", inFlight, clustertest.NotReady)}, given(underWay), nil},
 			{"drained", scene{clustertest.Node("a", clustertest.Cordoned), drained}, nil, nil},
@@ -138,8 +138,8 @@ func TestWorkloadChecks(t *testing.T) {
 			{"unread", deployed("web", "ab"), given(unread(cluster.Budgets)), finds("Unknown")},
 		},
 		"unused-budget": {
-			{"mistyped", deployed("web", "ab").and(budgetOver("wbe", "max 0")), nil, finds("Info PodDisruptionBudget wbe []|app=wbe")},
-			{"scaled to zero", scene{scaledToZero("web"), budgetOver("web", "min 1")}, nil, nil},
+			{"mistyped", deployed("web", "ab").and(pdbOver("wbe", "max 0")), nil, finds("Info PodDisruptionBudget wbe []|app=wbe")},
+			{"scaled to zero", scene{scaledToZero("web"), pdbOver("web", "min 1")}, nil, nil},
 		},
 		"readiness-probe": {{"none", deployed("web", "ab", func(p *corev1.Pod) { p.Spec.Containers[0].ReadinessProbe = nil }), nil, finds("Info Deployment web")}},
 		"spread":          {{"none", deployed("web", "ab", func(p *corev1.Pod) { p.Spec.TopologySpreadConstraints = nil }), nil, finds("Info Deployment web")}},

@@ -17,7 +17,7 @@ type CloudPool struct {
 	// Operation is the write that the cloud is at work on.
 	Operation v1alpha1.OperationKind `json:"operation,omitempty"`
 	Retry     *v1alpha1.CloudRetry   `json:"retry,omitempty"`
-	// Unrestored says what the rollout could not put back, and how to.
+	// Unrestored says what the rollout could not restore, and how to.
 	Unrestored string `json:"unrestored,omitempty"`
 
 	// doing is the operation in words.
@@ -71,7 +71,7 @@ func (p CloudPool) news() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s (attempt %d; the next is at %s)", r.Message, r.Attempt, r.NextTime.UTC().Format(time.RFC3339)))
 	}
 	if p.Unrestored != "" {
-		lines = append(lines, "not put back: "+p.Unrestored)
+		lines = append(lines, "not restored: "+p.Unrestored)
 	}
 	return lines
 }

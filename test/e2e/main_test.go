@@ -1,5 +1,5 @@
 // Package e2e runs the real controller and agents against a real control plane. The referee judges
-// every test at its end, so each also shows promises 1 to 5.
+// every test at its end, so each also checks evictions, maxUnavailable, drains, reboots and cleanup.
 package e2e
 
 import (
@@ -57,7 +57,7 @@ func only(env *Env, nodes ...int) v1alpha1.Target {
 }
 
 // lingering is a stop time for StatefulSets. If a pod is back under its name before the disruption
-// controller has seen it go, its budget counts it as disrupted for two minutes.
+// controller has seen it go, its PDB counts it as disrupted for two minutes.
 const lingering = 2 * time.Second
 
 var unchecked = v1alpha1.PreflightSettings{Skip: true}
@@ -124,7 +124,7 @@ func wantClean(t *testing.T, env *Env, stillCordoned ...int) {
 		t.Errorf("cordoned = %v, want %v", got, want)
 	}
 	if left := marksOn(env); len(left) > 0 {
-		t.Errorf("marks are left: %v", left)
+		t.Errorf("cordons, taints or labels are left: %v", left)
 	}
 }
 

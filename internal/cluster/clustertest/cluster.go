@@ -38,7 +38,7 @@ type App struct {
 	Name            string
 	Count, Replicas int
 	MilliCPU        int
-	// MaxUnavailable is that of each workload's budget. If it is empty, they have none.
+	// MaxUnavailable is that of each workload's PDB. If it is empty, they have none.
 	MaxUnavailable string
 	Start          time.Duration
 	// Stateful makes StatefulSets, OnePerNode gives them anti-affinity, and Zonal spreads them over the zones.
@@ -49,7 +49,7 @@ type App struct {
 	RunOnce, Protected bool
 }
 
-// Snapshot holds the cluster's objects.
+// Snapshot contains the cluster's objects.
 func (c Cluster) Snapshot() *cluster.Snapshot {
 	s := cluster.New("")
 	for o := range c.Objects() {
@@ -58,7 +58,7 @@ func (c Cluster) Snapshot() *cluster.Snapshot {
 	return s
 }
 
-// Objects yields the nodes, workloads, pods and budgets. Pods are spread much as the scheduler
+// Objects yields the nodes, workloads, pods and PDBs. Pods are spread much as the scheduler
 // would spread them, and a workload is scaled down to the replicas that fit.
 func (c Cluster) Objects() iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
@@ -75,7 +75,8 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 		}
 		for i := range c.Nodes {
 			node := Node(NodeName(i), InZone("zone-"+strconv.Itoa(i%zones)))
-			if batch = append(batch, node); i < c.ControlPlane {
+			batch = append(batch, node)
+			if i < c.ControlPlane {
 				ControlPlane(node)
 				batch = append(batch, StaticPod("etcd", node.Name, func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem }))
 			}
@@ -88,7 +89,8 @@ func (c Cluster) Objects() iter.Seq[runtime.Object] {
 		}
 		for _, app := range c.Apps {
 			for i := range app.Count {
-				if batch = app.objects(app.Name+strconv.Itoa(i), l.place(app)); !flush() {
+				batch = app.objects(app.Name+strconv.Itoa(i), l.place(app))
+				if !flush() {
 					return
 				}
 			}
@@ -128,7 +130,8 @@ func (a App) objects(name string, nodes []int) []runtime.Object {
 	}
 	for i, node := range nodes {
 		p := Pod(name, strconv.Itoa(i), NodeName(node), changes...)
-		if objects = append(objects, p); i < a.Sick {
+		objects = append(objects, p)
+		if i < a.Sick {
 			Unready(p)
 		}
 	}

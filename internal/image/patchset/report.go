@@ -30,7 +30,7 @@ type Survey struct {
 // Survey lists the node's packages, each with the security update that it lacks.
 func (n Node) Survey(settings v1alpha1.PatchSettings) Survey {
 	if len(n.Packages) > v1alpha1.MaxInventoryPackages {
-		return Survey{Err: fmt.Errorf("the node has %d packages, and an inventory holds at most %d", len(n.Packages), v1alpha1.MaxInventoryPackages)}
+		return Survey{Err: fmt.Errorf("the node has %d packages, and an inventory lists at most %d", len(n.Packages), v1alpha1.MaxInventoryPackages)}
 	}
 	survey := Survey{Contents: &v1alpha1.PackageContents{OS: n.OS[:min(len(n.OS), maxOSBytes)]}}
 	for i, p := range n.Packages {
@@ -97,7 +97,8 @@ func (s Survey) Report(last *v1alpha1.PackageReport, boot Boot, now time.Time) v
 		last = &v1alpha1.PackageReport{}
 	}
 	report := *last
-	if report.Machine = machine; s.Contents != nil {
+	report.Machine = machine
+	if s.Contents != nil {
 		report.Inventory, report.RebootCause, report.UnbootedKernel = Digest(s.Contents), s.RebootCause, s.UnbootedKernel
 	}
 	if s.Err != nil {

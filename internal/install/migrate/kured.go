@@ -49,7 +49,7 @@ type kured struct {
 }
 
 // Kured returns the policy that matches a kured DaemonSet. It repeats no value that may be a secret.
-// cluster holds the nodes, and is nil for a manifest.
+// cluster contains the nodes, and is nil for a manifest.
 func Kured(daemon *appsv1.DaemonSet, cluster *cluster.Snapshot) (*Result, error) {
 	k := kured{Result: newResult(cmp.Or(daemon.Name, "kured")), pod: &daemon.Spec.Template.Spec, container: KuredContainer(daemon), cluster: cluster}
 	if k.container == nil {
@@ -149,7 +149,7 @@ func (k *kured) pace() error {
 	}
 	force, err := k.on("force-reboot")
 	if force {
-		k.note("--force-reboot did not carry over: no node is rebooted with pods on it, and drain.force deletes them despite their budgets")
+		k.note("--force-reboot did not carry over: no node is rebooted with pods on it, and drain.force deletes them despite their PodDisruptionBudgets")
 	}
 	return err
 }
@@ -177,7 +177,7 @@ func (k *kured) blockingPods() error {
 				selection.Exists: "Exists", selection.DoesNotExist: "DoesNotExist",
 			}[r.Operator()]
 			if !known {
-				return badFlag("blocking-pod-selector", text, "a selector that a policy can hold")
+				return badFlag("blocking-pod-selector", text, "a selector that a policy accepts")
 			}
 			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: r.Values().List()})
 		}
@@ -206,7 +206,8 @@ func (k *kured) prometheus() error {
 	if err := errors.Join(errMatch, errFiring); err != nil || gate.URL == "" {
 		return err
 	}
-	if gate.IncludePending = !firingOnly; matchOnly {
+	gate.IncludePending = !firingOnly
+	if matchOnly {
 		gate.Alerts = filter
 	} else {
 		gate.IgnoreAlerts = filter

@@ -26,7 +26,7 @@ func countNewNodes(s *cluster.Snapshot) map[string]map[string]int {
 	return counts
 }
 
-// newNodeState is empty for a node that was never gated, or has its patches by now.
+// newNodeState is empty for a node that never had the startup taint, or has its patches by now.
 func newNodeState(n *cluster.Node, state *v1alpha1.NodeState) string {
 	if state == nil || state.Spec.NewNode == nil || state.Spec.NewNode.NodeUID != n.UID {
 		return ""
@@ -47,6 +47,6 @@ func newNodeState(n *cluster.Node, state *v1alpha1.NodeState) string {
 
 func writeNewNodes(g gauges, counts map[string]int) {
 	for _, state := range []string{newPatching, newHeld, newUnpatched} {
-		g.with("state", state).set("pool_new_nodes", "New nodes that are being patched, are held from work, or took work unpatched.", float64(counts[state]))
+		g.with("state", state).set("pool_new_nodes", "New nodes that are being patched, are kept tainted, or took pods unpatched.", float64(counts[state]))
 	}
 }

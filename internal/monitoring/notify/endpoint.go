@@ -26,7 +26,7 @@ const (
 	maxRetryAfter = time.Minute
 )
 
-// Endpoint is a webhook. Its URL is a secret, so it is kept in a file and no error holds any part of it.
+// Endpoint is a webhook. Its URL is a secret, so it is kept in a file and no error contains any part of it.
 type Endpoint struct {
 	Format Format
 	File   string
@@ -34,7 +34,7 @@ type Endpoint struct {
 	Count func(delivered bool)
 }
 
-// ParseEndpoint reads FORMAT=FILE, and checks that the file holds a URL.
+// ParseEndpoint reads FORMAT=FILE, and checks that the file contains a URL.
 func ParseEndpoint(text string) (Endpoint, error) {
 	name, file, _ := strings.Cut(text, "=")
 	e := Endpoint{Format: Format(strings.ToLower(strings.TrimSpace(name))), File: file}
@@ -42,7 +42,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	case strings.Contains(text, "://"):
 		return Endpoint{}, errors.New("a webhook's URL is a secret: put it in a file, such as a mounted Secret, and give FORMAT=FILE")
 	case e.Format != Slack && e.Format != Teams && e.Format != JSON || file == "":
-		return Endpoint{}, errors.New("give slack=FILE, teams=FILE or json=FILE, where FILE holds the webhook's URL")
+		return Endpoint{}, errors.New("give slack=FILE, teams=FILE or json=FILE, where FILE contains the webhook's URL")
 	}
 	_, err := e.address()
 	return e, err
@@ -63,7 +63,7 @@ func (e Endpoint) address() (string, error) {
 	text := strings.TrimSpace(string(data))
 	parsed, err := url.Parse(text)
 	if err != nil || len(data) > maxURLBytes || strings.ContainsAny(text, " \t") || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
-		return "", fmt.Errorf("%s must hold one https or http URL of at most 8 KiB, and nothing else", e.File)
+		return "", fmt.Errorf("%s must contain one https or http URL of at most 8 KiB, and nothing else", e.File)
 	}
 	return text, nil
 }

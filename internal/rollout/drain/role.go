@@ -38,7 +38,7 @@ func (r Role) Moves() bool { return r == Evict || r == EvictLast }
 // Rules are a rollout's drain settings, ready to use.
 type Rules struct {
 	v1alpha1.DrainSettings
-	// Now is what protections with an end are held against. Left zero, none has ended.
+	// Now is what protections with an end are compared with. Left zero, none has ended.
 	Now     time.Time
 	waitFor []labels.Selector
 }
@@ -101,7 +101,7 @@ func (r *Rules) WhyMustFinish(p *cluster.Pod) string {
 	case p.NotSafeToEvict && (p.RunOnce || p.Bare()):
 		return "is marked not safe to evict, and nothing would take up its work"
 	case p.RunOnce && slices.ContainsFunc(p.Budgets(), func(b *cluster.Budget) bool { return pdb.Width(b) == 0 }):
-		return "runs once, under a budget that allows no eviction"
+		return "runs once, under a PodDisruptionBudget that allows no eviction"
 	}
 	return ""
 }

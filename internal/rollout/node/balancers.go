@@ -13,7 +13,7 @@ import (
 type balancers struct {
 	// open counts the Ready nodes that are in load balancers, if the cluster has any.
 	open int
-	// local holds, by node, the Services with externalTrafficPolicy Local that have a Ready pod there.
+	// local contains, by node, the Services with externalTrafficPolicy Local that have a Ready pod there.
 	local map[*cluster.Node][]*localService
 }
 
@@ -96,7 +96,7 @@ func (a *advancer) backendWait(m Member) Wait {
 		return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: "taking the node out of load balancers"}
 	}
 	for _, service := range services {
-		// Budgets count the pods on such a node, which no load balancer reaches.
+		// PDBs count the pods on such a node, which no load balancer reaches.
 		at := slices.IndexFunc(service.nodes, func(n *cluster.Node) bool { return cordon.OwnsExclusion(n) && ActiveRecord(a.Cluster, n) != nil })
 		if service.open == 1 && at >= 0 {
 			return Wait{Reason: v1alpha1.ReasonLoadBalancer, Message: fmt.Sprintf(

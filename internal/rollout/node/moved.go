@@ -47,7 +47,7 @@ func goesDown(r *v1alpha1.NodeRollout, record *v1alpha1.NodeProgress) bool {
 	case v1alpha1.NodeDraining:
 		return action.Of(r).Then != action.StayCordoned
 	case v1alpha1.NodeDone:
-		// Only a node that blue/green has vacated keeps its last pods, and its machine is yet to be deleted.
+		// Only a node that blue/green has drained keeps its last pods, and its machine is yet to be deleted.
 		return len(record.LastPods) > 0
 	}
 	return record.Phase == v1alpha1.NodeRebooting || record.Phase == v1alpha1.NodeRemoving
@@ -65,7 +65,8 @@ func (r *Run) NoteAhead(ahead []drain.Eviction, now time.Time) []Move {
 	var moves []Move
 	for _, m := range r.Members {
 		record := *m.Record
-		if record.Moved = r.Ledger().Note(record.Moved, byNode[m.State.Name], now); !slices.Equal(record.Moved, m.Record.Moved) {
+		record.Moved = r.Ledger().Note(record.Moved, byNode[m.State.Name], now)
+		if !slices.Equal(record.Moved, m.Record.Moved) {
 			moves = append(moves, Move{Member: m, Next: r.With(m, record)})
 		}
 	}

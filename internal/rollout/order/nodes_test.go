@@ -14,7 +14,7 @@ import (
 	"github.com/nodemolt/nodemolt/internal/rollout/node"
 )
 
-// master is in a pool of its own, so that only the quorum can hold it.
+// master is in a pool of its own, so that only the quorum can block it.
 func master(name string, changes ...func(*corev1.Node)) *corev1.Node {
 	return ft.Node(name, append(changes, ft.ControlPlane, ft.Labeled(ft.PoolLabel, name))...)
 }
@@ -103,7 +103,7 @@ func TestCordonedNodesWithPodsTakeASlot(t *testing.T) {
 		change func(*scene)
 		starts string
 	}{
-		"two slots":       {func(*scene) {}, "a b"},
+		"two at a time":   {func(*scene) {}, "a b"},
 		"one is draining": {func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, "b"},
 		"one is done, and still cordoned": {func(s *scene) {
 			s.enter("a", v1alpha1.NodeDone)

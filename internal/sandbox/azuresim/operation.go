@@ -90,7 +90,7 @@ func (sl *slot) occupy(op *operation, state string) {
 	sl.current, sl.state, sl.failure, sl.etag = op, state, nil, op.server.newID()
 }
 
-func (sl *slot) vacate(op *operation) {
+func (sl *slot) finishOperation(op *operation) {
 	if sl.current != op {
 		return
 	}
@@ -152,7 +152,7 @@ func (c *Cluster) abortSlot(r *request, sl *slot, pool string) (reply, *Error) {
 	return op.accepted(http.StatusAccepted, nil, asyncHeader, locationHeader), nil
 }
 
-// checkpoint precedes each action on a machine: here aborts and injected faults take hold.
+// checkpoint precedes each action on a machine: here aborts and injected faults take effect.
 func (op *operation) checkpoint() error { return op.interruption(false) }
 
 func (op *operation) interruption(last bool) error {
@@ -207,7 +207,8 @@ func (op *operation) accepted(status int, body any, headers ...string) reply {
 	for _, name := range headers {
 		provider, collection, monitor := aksProvider, "operations", ""
 		if op.Call == RestartInstance || op.compute {
-			if provider = computeProvider; name == locationHeader {
+			provider = computeProvider
+			if name == locationHeader {
 				monitor = "&monitor=true"
 			}
 		} else if name == locationHeader {

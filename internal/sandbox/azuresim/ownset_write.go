@@ -75,7 +75,7 @@ func (v *ScaleSet) patch(r *request) (reply, *Error) {
 			return err
 		}
 		return v.roll(op, map[string]int{RollingMode: rollingBatch, AutomaticMode: automaticBatch}[mode])
-	}, v.vacate)
+	}, v.finishOperation)
 	v.occupy(op, "Updating")
 	return op.accepted(http.StatusOK, v.render(), asyncHeader), nil
 }
@@ -139,7 +139,8 @@ func (v *ScaleSet) act(op *operation, kind EffectKind, instances []*instance) er
 				}
 			}
 			defer s.lock()()
-			if i.state = Failed; err != nil {
+			i.state = Failed
+			if err != nil {
 				return err
 			}
 			i.state, op.Effects = Succeeded, append(op.Effects, Effect{kind, view.Name})
@@ -201,7 +202,7 @@ func onInstances(kind EffectKind) func(*ScaleSet, *request) (reply, *Error) {
 		op := v.begin(r, func(op *operation) error { return v.act(op, kind, instances) }, func(op *operation) {
 			if kind == Deleted {
 				v.capacity = len(v.instances)
-				v.vacate(op)
+				v.finishOperation(op)
 			}
 		})
 		if kind == Deleted {

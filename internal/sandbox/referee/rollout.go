@@ -46,7 +46,7 @@ type membership struct {
 // running is true from a rollout's start until it has ended.
 func (o *rollout) running() bool { return !o.ended && len(o.members) > 0 }
 
-// delegated is true when the platform drains, so that promises 1 to 4 are not nodemolt's.
+// delegated is true when the platform drains, so that nodemolt controls neither evictions nor maxUnavailable.
 func (o *rollout) delegated() bool {
 	return o.Spec.Action == v1alpha1.ActionUpgradeImage && !o.replacesPool() && !o.reimages()
 }
@@ -176,7 +176,7 @@ func (r *replay) applyRollout(object *v1alpha1.NodeRollout) {
 	for _, n := range r.nodes {
 		if o.members[n] != nil {
 			r.keepDrainCordon(o, n)
-			r.judgeMarks(n)
+			r.judgeCleanup(n)
 			r.judgeQuarantine(n)
 		}
 	}
@@ -191,7 +191,8 @@ func (r *replay) applyNodeState(object *v1alpha1.NodeState) {
 	if n.state != nil {
 		before = n.state.Spec
 	}
-	if n.state = object; r.event.deleted {
+	n.state = object
+	if r.event.deleted {
 		n.state = nil
 		return
 	}

@@ -73,12 +73,13 @@ func (r *replay) applyWorkload(w *workload) {
 // resume takes in a pod that has just begun to serve.
 func (r *replay) resume(p *pod) {
 	p.readied = r.event.version
-	if p.madeUp = p.group != nil && len(p.group.losses) > 0; p.madeUp {
+	p.madeUp = p.group != nil && len(p.group.losses) > 0
+	if p.madeUp {
 		p.group.forgive(1)
 	}
 }
 
-// judgeLoss holds promise 10 against a pod that served until a rollout took it down just now.
+// judgeLoss checks the workload-availability guarantee for a pod that served until a rollout took it down just now.
 func (r *replay) judgeLoss(o *rollout, p *pod, act string, forced bool) {
 	g, n := p.group, p.node
 	// A drain that has not yet seen a sick pod recover takes it for no loss.
@@ -91,8 +92,8 @@ func (r *replay) judgeLoss(o *rollout, p *pod, act string, forced bool) {
 		g.forgive(len(g.losses) - (w.replicas - g.count((*pod).serving)))
 	}
 	limit, _ := r.implicitBudget(g)
-	if len(g.losses) > limit && len(r.budgetsOf(p.Pod)) == 0 && !o.Spec.Drain.IgnoreImplicitBudgets && !forced {
-		r.violate(promiseServing, n, "%s has no budget and may lose %d at once, but had lost %d when pod %s %s node %s",
+	if len(g.losses) > limit && len(r.pdbsOf(p.Pod)) == 0 && !o.Spec.Drain.IgnoreImplicitBudgets && !forced {
+		r.violate(guaranteeAvailability, n, "%s has no PodDisruptionBudget and may lose %d at once, but had lost %d when pod %s %s node %s",
 			g.name, limit, len(g.losses), p.Name, act, n.Name)
 	}
 }
@@ -127,7 +128,7 @@ func (r *replay) implicitBudget(g *replicaGroup) (limit int, optedOut bool) {
 	return 1, false
 }
 
-// settleLosses holds promise 10 against a rollout that has ended. To later ones, what it left down was sick already.
+// settleLosses checks the workload-availability guarantee for a rollout that has ended. To later ones, what it left down was sick already.
 func (r *replay) settleLosses(o *rollout) {
 	ours := func(l loss) bool { return l.rollout == o }
 	for _, uid := range slices.Sorted(maps.Keys(r.groups)) {
@@ -156,10 +157,10 @@ func (r *replay) judgeReplacements(o *rollout, g *replicaGroup, lost []loss) {
 		case p.Spec.NodeName == "":
 			return o.Spec.Strategy.IgnorePlacement || o.Spec.AllowDataLoss
 		}
-		// Its budget goes on guarding a workload whose last replacement is starting.
-		return serving > 0 && len(r.budgetsOf(p.Pod)) > 0
+		// Its PDB goes on guarding a workload whose last replacement is starting.
+		return serving > 0 && len(r.pdbsOf(p.Pod)) > 0
 	})
 	if coming < len(lost) {
-		r.violate(promiseServing, last.node, "rollout %s succeeded, but %s has no Ready pod in place of %s from node %s", o.Name, g.name, last.Name, last.node.Name)
+		r.violate(guaranteeAvailability, last.node, "rollout %s succeeded, but %s has no Ready pod in place of %s from node %s", o.Name, g.name, last.Name, last.node.Name)
 	}
 }

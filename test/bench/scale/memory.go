@@ -44,7 +44,7 @@ func memoryRows(ctx context.Context, nodes int) ([]row, error) {
 		{"Checks in memory, " + size(nodes), checks.String(), "≤ 3 s, ≤ 1 GiB", checks.took <= 3*time.Second && checks.mib <= 1024},
 		{"Against a tenth of that size", fmt.Sprintf("%.1f × the time (%d ms)", growth, tenth.took.Milliseconds()), "≤ 13 ×", growth <= 13},
 		{"`plan` at the full size", whole.String(), "≤ 10 s", whole.took <= 10*time.Second},
-		{"One planning step, with every slot to fill", fmt.Sprintf("%d ms", step.took.Milliseconds()), "≤ 100 ms", step.took <= 100*time.Millisecond},
+		{"One planning step, with all of maxUnavailable free", fmt.Sprintf("%d ms", step.took.Milliseconds()), "≤ 100 ms", step.took <= 100*time.Millisecond},
 	}, nil
 }
 
@@ -100,7 +100,8 @@ func timeInMemory(w io.Writer, name string, nodes int) error {
 		runtime.GC()
 		begin := time.Now()
 		results, err := work()
-		if times[i] = time.Since(begin); err != nil {
+		times[i] = time.Since(begin)
+		if err != nil {
 			return err
 		} else if results == 0 {
 			return fmt.Errorf("%s came up with nothing, so its time means nothing", name)

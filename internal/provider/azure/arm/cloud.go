@@ -70,7 +70,7 @@ func (o Options) endpoints() (endpoints, error) {
 	return e, nil
 }
 
-// parseEndpoint does not repeat a bad value, which might hold a password.
+// parseEndpoint does not repeat a bad value, which might contain a password.
 func parseEndpoint(flag, text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.Path+u.RawQuery+u.Fragment != "" {
@@ -104,7 +104,7 @@ func (o Options) httpClient() (*http.Client, error) {
 			certificates = slices.Concat(text, []byte("\n"), o.CA)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(certificates) {
-			return nil, Refusal(provider.Invalid, fix, "the CA file %s holds no certificate in its first %d MiB", o.CAFile, maxPEMBytes>>20)
+			return nil, Refusal(provider.Invalid, fix, "the CA file %s contains no certificate in its first %d MiB", o.CAFile, maxPEMBytes>>20)
 		}
 		roots, err := x509.SystemCertPool()
 		if err != nil {

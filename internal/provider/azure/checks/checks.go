@@ -1,4 +1,4 @@
-// Package checks holds the pre-flight checks of Azure. They are pure.
+// Package checks implements the pre-flight checks of Azure. They are pure.
 package checks
 
 import (
@@ -38,7 +38,7 @@ func All() []preflight.Check {
 		check("azure-must-finish", (*view).podsThatMustFinish),
 		check("azure-no-budget", (*view).unguardedWorkloads),
 		check("azure-force-upgrade", (*view).forceUpgrade),
-		check("azure-zero-budget", (*view).zeroBudgets),
+		check("azure-zero-budget", (*view).zeroPDBs),
 	}
 }
 
@@ -108,7 +108,7 @@ func (v *view) surveys() bool {
 }
 
 // obstacle is something that makes a change to a pool fail. It blocks only a rollout that makes one.
-// After the start it holds nothing: Azure's own answer is then retried and shown.
+// After the start it blocks nothing: Azure's own answer is then retried and shown.
 func (v *view) obstacle(object v1alpha1.ObjectRef, message, fix string) preflight.Finding {
 	if !v.Action.ChangesPools {
 		return advice(v1alpha1.SeverityWarn, object, message, fix)
@@ -124,7 +124,8 @@ func (v *view) unchecked(object v1alpha1.ObjectRef, message, fix string) preflig
 // stopsRestart gives full weight to a finding that a restart through the scale set would fail on too.
 func (v *view) stopsRestart(f preflight.Finding) preflight.Finding {
 	if v.viaScaleSet() {
-		if f.Advisory = v.Started; f.Severity != v1alpha1.SeverityUnknown {
+		f.Advisory = v.Started
+		if f.Severity != v1alpha1.SeverityUnknown {
 			f.Severity = v1alpha1.SeverityBlock
 		}
 	}
