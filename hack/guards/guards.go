@@ -14,15 +14,15 @@ func guards() []guard {
 	return []guard{{
 		name: "eviction", promise: 1,
 		file: "internal/controller/rollout/evictor.go", old: "if force {", new: "if true {",
-		dir: "test/e2e", test: "TestDrainLeavesNodesEmptyAndCordoned", says: "promise 1: .* not evicted",
+		dir: "test/e2e", test: "TestDrainLeavesNodesEmptyAndCordoned", says: "eviction guarantee: .* not evicted",
 	}, {
 		name: "slot-limit", promise: 2,
 		file: "internal/rollout/node/capacity.go", old: "return p.Up - (p.Size - p.Limit)", new: "return p.Size",
-		dir: "test/e2e", test: "TestNodesWithNoPoolLabelAreTheirOwnPool", says: "promise 2: ",
+		dir: "test/e2e", test: "TestNodesWithNoPoolLabelAreTheirOwnPool", says: "maxUnavailable guarantee: ",
 	}, {
 		name: "others-down-nodes", promise: 2,
 		file: "internal/rollout/node/capacity.go", old: "up := Up(s, n) &&", new: "up := ActiveRecord(s, n) == nil &&",
-		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 2: ",
+		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "maxUnavailable guarantee: ",
 	}, {
 		name: "strictest-overlap", promise: 2,
 		file: "internal/rollout/node/capacity.go", old: "p.Limit, p.limitedBy = limit, r.Name", new: "",
@@ -34,7 +34,7 @@ func guards() []guard {
 	}, {
 		name: "boot-id", promise: 4,
 		file: "internal/rollout/node/reboot.go", old: "wait := a.awaitedAfterBoot(m)", new: "wait := a.unhealthy(m)",
-		dir: "test/e2e", test: "TestFailedNodesAreToleratedUpToTheLimit", says: "promise 4: .* no new boot ID",
+		dir: "test/e2e", test: "TestFailedNodesAreToleratedUpToTheLimit", says: "once-per-node guarantee: .* no new boot ID",
 	}, {
 		name: "fresh-ready", promise: 4,
 		file: "internal/rollout/node/reboot.go", old: "case !kubeletIsBack(m):", new: "case false:",
@@ -46,7 +46,7 @@ func guards() []guard {
 	}, {
 		name: "admins-cordon", promise: 5,
 		file: "internal/rollout/cordon/cordon.go", old: "case !wanted && ours:", new: "case !wanted && (ours || name == cordon):",
-		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "promise 5: the cordon .* was removed",
+		dir: "test/e2e", test: "TestOthersMarksAreKept", says: "cleanup guarantee: the cordon .* was removed",
 	}, {
 		name: "write-version", promise: 5,
 		file: "internal/rollout/cordon/cordon.go", old: `"resourceVersion": n.ResourceVersion, `, new: "",

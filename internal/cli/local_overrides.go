@@ -115,7 +115,7 @@ func (f *overrideFinder) pdbs() {
 	for _, n := range f.Targets {
 		for _, p := range f.moving(n) {
 			if verdict, _ := judge.Verdict(p); verdict != pdb.Evictable && verdict != pdb.ExpectedToRelease {
-				for _, b := range p.Budgets() {
+				for _, b := range p.PDBs() {
 					obstacles["PodDisruptionBudget "+b.String()] = true
 				}
 			}

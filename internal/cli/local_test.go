@@ -28,7 +28,7 @@ func TestOverridesAreFoundAllAtOnce(t *testing.T) {
 		return n
 	}
 	agent := &v1alpha1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: v1alpha1.NodeStateStatus{ReportTime: new(metav1.NewTime(clustertest.Now()))}}
-	web, shut := clustertest.Pod("web", "1", "a"), clustertest.Budget("web", 1, "0")
+	web, shut := clustertest.Pod("web", "1", "a"), clustertest.PDB("web", 1, "0")
 	homeless := clustertest.Pod("web", "1", "a", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"label": "gone"} })
 	webhook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "policy"}, Webhooks: []admissionv1.ValidatingWebhook{{
 		Name: "policy.example.com", FailurePolicy: new(admissionv1.Fail), ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "x", Name: "y"}},

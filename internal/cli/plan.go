@@ -159,10 +159,10 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 func kindsThatShapeAPlan(s *cluster.Snapshot) []cluster.Kind {
 	for _, p := range s.Pods {
 		if len(p.Claims) > 0 {
-			return []cluster.Kind{cluster.Budgets, cluster.Claims, cluster.Volumes}
+			return []cluster.Kind{cluster.PDBs, cluster.Claims, cluster.Volumes}
 		}
 	}
-	return []cluster.Kind{cluster.Budgets}
+	return []cluster.Kind{cluster.PDBs}
 }
 
 func describeGaps(s *cluster.Snapshot, kinds []cluster.Kind) []string {

@@ -43,7 +43,7 @@ func TestPlan(t *testing.T) {
 	}{
 		{fine, exitOK, "for 4 nodes"},
 		{fine, exitOK, "Other rollouts are left out, and may slow this one: dns"},
-		{fine + "--canary 0 --max-unavailable 3 --reboot-time 10s", exitOK, "PodDisruptionBudget shop/db0 moves 1 pod per 50s, so more than 1 slot gains nothing"},
+		{fine + "--canary 0 --max-unavailable 3 --reboot-time 10s", exitOK, "PodDisruptionBudget shop/db0 moves 1 pod per 50s, so more than 1 node at a time gains nothing"},
 		{fine + "--node node-0001 --reboot-time 1h --node-timeout 2h --stop-time 0s -o json", exitOK, `"durationSeconds": 3600`},
 		{fine + "--action drain --node node-0001 --stop-time 7s -o yaml", exitOK, "stopSeconds: 7"},
 		{fine + "--action replace --max-surge 1", exitOK, "3 evictions"},

@@ -18,7 +18,7 @@ import (
 func troubledDump(t *testing.T) string {
 	claim := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
 	objects := []any{
-		clustertest.Pod("cart", "0", "budget"), clustertest.Budget("cart", 1, "0"),
+		clustertest.Pod("cart", "0", "budget"), clustertest.PDB("cart", 1, "0"),
 		clustertest.Pod("big", "0", "full", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"disk": "fast"} }),
 		clustertest.Node("full", func(n *corev1.Node) { n.Labels["disk"] = "fast" }),
 		clustertest.Pod("db", "0", "data", func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: claim}} }),

@@ -36,7 +36,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	o := uninstallOptions{timeout: 30 * time.Minute}
 	cmd := &cobra.Command{
 		Use:   "uninstall",
-		Short: "Give every node back, then remove nodemolt",
+		Short: "Uncordon nodemolt's nodes, then remove nodemolt",
 		Long: `Delete every policy and rollout, wait until their cordons, taints and surge nodes are gone, and only then remove
 the workloads, roles, CRDs and namespaces. If no controller is running, it runs one here for as long as that takes.
 It is safe to interrupt and to run again. The cordons of a finished drain are yours, and stay.`,
@@ -47,7 +47,7 @@ It is safe to interrupt and to run again. The cordons of a finished drain are yo
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "List what would be deleted, and change nothing")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "Do not ask for confirmation on a terminal")
-	flags.BoolVar(&o.keepNamespaces, "keep-namespaces", false, "Keep nodemolt-system and nodemolt-checks even if they hold no pod, CronJob or volume claim of yours")
+	flags.BoolVar(&o.keepNamespaces, "keep-namespaces", false, "Keep nodemolt-system and nodemolt-checks even if they contain no pod, CronJob or volume claim of yours")
 	flags.Var(parsedValue(&o.timeout, "30m", parseDuration), "timeout", "Stop waiting after this `TIME`; 0 is no limit")
 	addPoolLabelFlag(cmd, &o.poolLabel)
 	addOutputFlag(cmd, &o.format)
@@ -77,7 +77,7 @@ func (a *app) uninstall(ctx context.Context, o *uninstallOptions) error {
 	}
 	all := slices.Concat(left.work, installed)
 	if len(all) == 0 && left.none() {
-		a.notef("nodemolt is not installed in context %s, and no node carries its marks.", c.context)
+		a.notef("nodemolt is not installed in context %s, and no node has a cordon, taint or label of nodemolt's.", c.context)
 		return a.printObjects(o.format, nil, "")
 	}
 	a.notef("Context %s. To undo first: %s.", c.context, left)
@@ -160,7 +160,7 @@ func (o *uninstallOptions) installed(ctx context.Context, c *connection) (doomed
 		case len(guests) == 0:
 			doomed = append(doomed, object)
 		default:
-			kept = append(kept, fmt.Sprintf("Namespace %s stays, since it holds what is not nodemolt's: %s. To lose that too, run: kubectl delete namespace %[1]s",
+			kept = append(kept, fmt.Sprintf("Namespace %s stays, since it contains what is not nodemolt's: %s. To lose that too, run: kubectl delete namespace %[1]s",
 				object.GetName(), phrase.List(guests, maxNamedNodes)))
 		}
 	}
@@ -216,7 +216,7 @@ func (a *app) dismantle(ctx context.Context, c *connection, o *uninstallOptions,
 			}
 		}
 	}
-	if left, err := a.giveNodesBack(ctx, c, o); err != nil {
+	if left, err := a.restoreNodes(ctx, c, o); err != nil {
 		return left.String() + ". The controller, the agents and the CRDs were kept", err
 	}
 	// A controller that ran here may have needed CRDs or a namespace that were gone.
@@ -231,5 +231,5 @@ func (a *app) dismantle(ctx context.Context, c *connection, o *uninstallOptions,
 	if waitingFor, err := a.awaitRemoval(ctx, c, installed); err != nil {
 		return waitingFor, err
 	}
-	return "the last start-up taints", c.liftLateGates(ctx)
+	return "the last start-up taints", c.removeLateStartupTaints(ctx)
 }

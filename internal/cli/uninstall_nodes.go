@@ -44,7 +44,7 @@ func (l leftovers) String() string {
 		parts = append(parts, phrase.List(work, 3))
 	}
 	if len(l.marked) > 0 {
-		parts = append(parts, "the marks on "+phrase.List(l.marked, 3))
+		parts = append(parts, "the cordons, taints and labels on "+phrase.List(l.marked, 3))
 	}
 	if len(l.overridden) > 0 {
 		parts = append(parts, "the updater's setting on "+phrase.List(l.overridden, 3))
@@ -82,7 +82,7 @@ func (c *connection) leftovers(ctx context.Context) (l leftovers, err error) {
 	if err := c.List(ctx, &nodes); err != nil {
 		return l, c.explain(err, "list", "nodes")
 	}
-	l.marked = doctor.Marked(nodes.Items)
+	l.marked = doctor.NodesToClean(nodes.Items)
 	var states v1alpha1.NodeStateList
 	if err := c.List(ctx, &states); err != nil && !missingKind(err) {
 		return l, c.explain(err, "list", statesResource)
@@ -100,16 +100,18 @@ func (c *connection) leftovers(ctx context.Context) (l leftovers, err error) {
 			l.stranded = append(l.stranded, state.Name)
 		}
 	}
-	l.gated = slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return busy[n.Name] || !slices.ContainsFunc(n.Spec.Taints, doctor.IsGate) })
+	l.gated = slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool {
+		return busy[n.Name] || !slices.ContainsFunc(n.Spec.Taints, doctor.IsStartupTaint)
+	})
 	return l, nil
 }
 
-// liftGates does not count on a controller, since a kubelet may have set the taint with no policy to answer it.
-func (c *connection) liftGates(ctx context.Context, nodes []corev1.Node) error {
+// removeStartupTaints does not count on a controller, since a kubelet may have set the taint with no policy to answer it.
+func (c *connection) removeStartupTaints(ctx context.Context, nodes []corev1.Node) error {
 	for i := range nodes {
 		node := &nodes[i]
 		patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, doctor.IsGate)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, doctor.IsStartupTaint)
 		if err := c.Patch(ctx, node, patch); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return c.explain(err, "patch", "nodes")
 		}
@@ -117,20 +119,20 @@ func (c *connection) liftGates(ctx context.Context, nodes []corev1.Node) error {
 	return nil
 }
 
-// liftLateGates is for nodes that registered before every API server had dropped the admission policy.
-func (c *connection) liftLateGates(ctx context.Context) error {
+// removeLateStartupTaints is for nodes that registered before every API server had dropped the admission policy.
+func (c *connection) removeLateStartupTaints(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, uninstallPoll, true, func(ctx context.Context) (bool, error) {
 		var nodes corev1.NodeList
 		if err := c.List(ctx, &nodes); err != nil {
 			return false, c.explain(err, "list", "nodes")
 		}
-		gated := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return !slices.ContainsFunc(n.Spec.Taints, doctor.IsGate) })
-		return len(gated) == 0, c.liftGates(ctx, gated)
+		gated := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return !slices.ContainsFunc(n.Spec.Taints, doctor.IsStartupTaint) })
+		return len(gated) == 0, c.removeStartupTaints(ctx, gated)
 	})
 }
 
-// giveNodesBack deletes the policies and the rollouts, and returns once a controller has undone all that they did.
-func (a *app) giveNodesBack(ctx context.Context, c *connection, o *uninstallOptions) (left leftovers, err error) {
+// restoreNodes deletes the policies and the rollouts, and returns once a controller has undone all that they did.
+func (a *app) restoreNodes(ctx context.Context, c *connection, o *uninstallOptions) (left leftovers, err error) {
 	var local localController
 	defer local.stop()
 	var notice waitNotice
@@ -150,7 +152,7 @@ func (a *app) giveNodesBack(ctx context.Context, c *connection, o *uninstallOpti
 			}
 		}
 		if len(left.work) == 0 {
-			if err := c.liftGates(ctx, left.gated); err != nil {
+			if err := c.removeStartupTaints(ctx, left.gated); err != nil {
 				return left, err
 			}
 		}
@@ -196,7 +198,7 @@ func (s *localController) ensure(ctx context.Context, a *app, c *connection, o *
 	if s.ended != nil {
 		return nil
 	}
-	a.notef("No controller is running, so one runs here until the nodes are given back.")
+	a.notef("No controller is running, so one runs here until the nodes are uncordoned.")
 	if a.SetLibraryLogger != nil {
 		a.SetLibraryLogger(logr.Discard())
 	}

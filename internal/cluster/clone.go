@@ -47,8 +47,8 @@ func (s *Snapshot) Clone() *Snapshot {
 	for _, n := range s.ordered {
 		c.PutNode(*n)
 	}
-	for _, b := range s.Budgets {
-		c.PutBudget(*b)
+	for _, b := range s.PDBs {
+		c.PutPDB(*b)
 	}
 	return c
 }

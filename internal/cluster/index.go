@@ -13,8 +13,8 @@ type Group struct {
 	Namespace string
 	Labels    labels.Set
 	// Pods and Budgets are ordered by key.
-	Pods    []*Pod
-	Budgets []*Budget
+	Pods []*Pod
+	PDBs []*PDB
 }
 
 type label struct{ namespace, key, value string }
@@ -24,11 +24,11 @@ type labelIndex struct {
 	groups        map[string]map[string]*Group
 	groupsByLabel map[label][]*Group
 	// pdbsByLabel files each PDB under one label that its pods must have, or under its bare namespace.
-	pdbsByLabel map[label][]*Budget
+	pdbsByLabel map[label][]*PDB
 }
 
 func newLabelIndex() labelIndex {
-	return labelIndex{map[string]map[string]*Group{}, map[label][]*Group{}, map[label][]*Budget{}}
+	return labelIndex{map[string]map[string]*Group{}, map[label][]*Group{}, map[label][]*PDB{}}
 }
 
 // Matching yields the groups of a namespace that a selector takes, in no fixed order.
@@ -122,15 +122,15 @@ func (x *labelIndex) removeGroup(g *Group) {
 	for key, value := range g.Labels {
 		unfile(x.groupsByLabel, label{g.Namespace, key, value}, g)
 	}
-	for _, b := range g.Budgets {
+	for _, b := range g.PDBs {
 		b.Groups = without(b.Groups, g)
 	}
 }
 
-func link(g *Group, b *Budget) {
+func link(g *Group, b *PDB) {
 	b.Groups = append(b.Groups, g)
-	g.Budgets = append(g.Budgets, b)
-	slices.SortFunc(g.Budgets, func(a, b *Budget) int { return a.Compare(b.Key) })
+	g.PDBs = append(g.PDBs, b)
+	slices.SortFunc(g.PDBs, func(a, b *PDB) int { return a.Compare(b.Key) })
 }
 
 func unfile[T comparable](entries map[label][]T, l label, item T) {

@@ -50,11 +50,11 @@ func change(r *rand.Rand, s *cluster.Snapshot) {
 	case 1:
 		s.Remove(cluster.Nodes, cluster.Key{Name: node})
 	case 2, 3:
-		b := clustertest.Budget(id, 3, "1")
+		b := clustertest.PDB(id, 3, "1")
 		b.Namespace, b.Spec.Selector = namespace, randomSelector(r)
 		s.Set(b)
 	case 4:
-		s.Remove(cluster.Budgets, cluster.Key{Namespace: namespace, Name: id})
+		s.Remove(cluster.PDBs, cluster.Key{Namespace: namespace, Name: id})
 	case 5:
 		s.Remove(cluster.Pods, cluster.Key{Namespace: namespace, Name: "p-" + id})
 	default:
@@ -92,17 +92,17 @@ func checkIndexes(s *cluster.Snapshot, selector labels.Selector) error {
 			return fmt.Errorf("wrong load on %s: uses %v, want %v", n.Name, n.Used, used)
 		}
 	}
-	selects := func(b *cluster.Budget, p *cluster.Pod) bool {
+	selects := func(b *cluster.PDB, p *cluster.Pod) bool {
 		return b.Namespace == p.Namespace && b.Selector.Matches(p.Labels())
 	}
-	pdbs := slices.SortedFunc(maps.Values(s.Budgets), func(a, b *cluster.Budget) int { return a.Compare(b.Key) })
+	pdbs := slices.SortedFunc(maps.Values(s.PDBs), func(a, b *cluster.PDB) int { return a.Compare(b.Key) })
 	for _, b := range pdbs {
 		if !slices.Equal(slices.SortedFunc(b.Pods(), byKey), podsWhere(s, func(p *cluster.Pod) bool { return selects(b, p) })) {
 			return fmt.Errorf("wrong pods for budget %s, which selects %q", b.Key, b.Selector)
 		}
 	}
 	for _, p := range s.Pods {
-		if !slices.Equal(p.Budgets(), slices.DeleteFunc(slices.Clone(pdbs), func(b *cluster.Budget) bool { return !selects(b, p) })) {
+		if !slices.Equal(p.PDBs(), slices.DeleteFunc(slices.Clone(pdbs), func(b *cluster.PDB) bool { return !selects(b, p) })) {
 			return fmt.Errorf("wrong budgets for pod %s", p.Key)
 		}
 	}
@@ -139,9 +139,9 @@ func describe(s *cluster.Snapshot) string {
 		lines = append(lines, fmt.Sprint(n.Name, n.Used.MilliCPU, n.Used.Extended["example.com/gpu"], len(n.Pods)))
 	}
 	for _, p := range s.Pods {
-		lines = append(lines, fmt.Sprint(p.Key, p.Node, p.Labels(), len(p.Budgets()), len(p.Group.Pods), len(s.ReplicasOf(p.Workload))))
+		lines = append(lines, fmt.Sprint(p.Key, p.Node, p.Labels(), len(p.PDBs()), len(p.Group.Pods), len(s.ReplicasOf(p.Workload))))
 	}
-	for _, b := range s.Budgets {
+	for _, b := range s.PDBs {
 		lines = append(lines, fmt.Sprint(b.Key, b.Selector, len(b.Groups)))
 	}
 	slices.Sort(lines)

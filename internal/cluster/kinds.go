@@ -19,7 +19,7 @@ type Kind string
 const (
 	Nodes              Kind = "Node"
 	Pods               Kind = "Pod"
-	Budgets            Kind = "PodDisruptionBudget"
+	PDBs               Kind = "PodDisruptionBudget"
 	Deployments        Kind = "Deployment"
 	ReplicaSets        Kind = "ReplicaSet"
 	StatefulSets       Kind = "StatefulSet"
@@ -49,7 +49,7 @@ func Kinds() []Resource {
 	return append([]Resource{
 		resource[corev1.Node](Nodes, core, "nodes"),
 		resource[corev1.Pod](Pods, core, "pods"),
-		resource[policyv1.PodDisruptionBudget](Budgets, policyv1.SchemeGroupVersion, "poddisruptionbudgets"),
+		resource[policyv1.PodDisruptionBudget](PDBs, policyv1.SchemeGroupVersion, "poddisruptionbudgets"),
 		resource[appsv1.Deployment](Deployments, apps, "deployments"),
 		resource[appsv1.ReplicaSet](ReplicaSets, apps, "replicasets"),
 		resource[appsv1.StatefulSet](StatefulSets, apps, "statefulsets"),

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Budget is a PodDisruptionBudget, or stands in for one. A snapshot's pointer stays valid while its selector stays the same.
-type Budget struct {
+// PDB is a PodDisruptionBudget, or stands in for one. A snapshot's pointer stays valid while its selector stays the same.
+type PDB struct {
 	Key
 	ResourceVersion              string
 	Labels                       labels.Set
@@ -20,7 +20,7 @@ type Budget struct {
 	MinAvailable, MaxUnavailable *intstr.IntOrString
 	// AlwaysAllow lets pods that are not Ready go at any time.
 	AlwaysAllow bool
-	BudgetStatus
+	PDBStatus
 	// Implicit marks the PDB of a workload that has none. Its Owner is the workload.
 	Implicit bool
 	// Doomed counts the Ready pods that are about to go down with their nodes. The status leaves them out, but the API server does not.
@@ -31,8 +31,8 @@ type Budget struct {
 	anchor label
 }
 
-// BudgetStatus is what the disruption controller last counted.
-type BudgetStatus struct {
+// PDBStatus is what the disruption controller last counted.
+type PDBStatus struct {
 	Expected, Desired, Healthy, Allowed int
 	// Disrupted contains the pods that have been evicted and not yet seen to go.
 	Disrupted map[string]metav1.Time
@@ -43,15 +43,15 @@ type BudgetStatus struct {
 }
 
 // ID names the PodDisruptionBudget, or the workload of an implicit budget.
-func (b *Budget) ID() Owner {
+func (b *PDB) ID() Owner {
 	if b.Implicit {
 		return b.Owner
 	}
-	return Owner{string(Budgets), b.Key}
+	return Owner{string(PDBs), b.Key}
 }
 
 // Title names the PDB in a sentence.
-func (b *Budget) Title() string {
+func (b *PDB) Title() string {
 	if b.Implicit {
 		return "the implicit budget of " + b.Owner.String()
 	}
@@ -59,7 +59,7 @@ func (b *Budget) Title() string {
 }
 
 // Pods yields the selected pods, in no fixed order.
-func (b *Budget) Pods() iter.Seq[*Pod] {
+func (b *PDB) Pods() iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
 		for _, g := range b.Groups {
 			for _, p := range g.Pods {
@@ -71,18 +71,18 @@ func (b *Budget) Pods() iter.Seq[*Pod] {
 	}
 }
 
-func pdbOf(o *policyv1.PodDisruptionBudget) Budget {
+func pdbOf(o *policyv1.PodDisruptionBudget) PDB {
 	selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
 	if err != nil {
 		// The API server skips such a PDB too.
 		selector = labels.Nothing()
 	}
 	policy := o.Spec.UnhealthyPodEvictionPolicy
-	b := Budget{
+	b := PDB{
 		Key: Key{o.Namespace, o.Name}, ResourceVersion: o.ResourceVersion, Labels: o.Labels, Owner: ownerOf(&o.ObjectMeta),
 		Selector: selector, MinAvailable: o.Spec.MinAvailable, MaxUnavailable: o.Spec.MaxUnavailable,
 		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
-		BudgetStatus: BudgetStatus{
+		PDBStatus: PDBStatus{
 			Expected: int(o.Status.ExpectedPods), Desired: int(o.Status.DesiredHealthy), Healthy: int(o.Status.CurrentHealthy),
 			Allowed: int(o.Status.DisruptionsAllowed), Disrupted: o.Status.DisruptedPods,
 			Stale: o.Status.ObservedGeneration < o.Generation,
@@ -97,9 +97,9 @@ func pdbOf(o *policyv1.PodDisruptionBudget) Budget {
 	return b
 }
 
-// PutBudget adds or replaces a PDB. Its Groups are the snapshot's to fill.
-func (s *Snapshot) PutBudget(pdb Budget) *Budget {
-	if known := s.Budgets[pdb.Key]; known != nil && sameSelector(known.Selector, pdb.Selector) {
+// PutPDB adds or replaces a PDB. Its Groups are the snapshot's to fill.
+func (s *Snapshot) PutPDB(pdb PDB) *PDB {
+	if known := s.PDBs[pdb.Key]; known != nil && sameSelector(known.Selector, pdb.Selector) {
 		pdb.Groups, pdb.anchor = known.Groups, known.anchor
 		*known = pdb
 		return known
@@ -108,7 +108,7 @@ func (s *Snapshot) PutBudget(pdb Budget) *Budget {
 	b := &pdb
 	b.Groups = nil
 	b.anchor, _ = rarest(b.Namespace, b.Selector, s.index.pdbsByLabel)
-	s.Budgets[b.Key] = b
+	s.PDBs[b.Key] = b
 	s.index.pdbsByLabel[b.anchor] = append(s.index.pdbsByLabel[b.anchor], b)
 	for g := range s.Matching(b.Namespace, b.Selector) {
 		link(g, b)
@@ -122,13 +122,13 @@ func sameSelector(a, b labels.Selector) bool {
 }
 
 func (s *Snapshot) removePDB(key Key) {
-	b := s.Budgets[key]
+	b := s.PDBs[key]
 	if b == nil {
 		return
 	}
-	delete(s.Budgets, key)
+	delete(s.PDBs, key)
 	unfile(s.index.pdbsByLabel, b.anchor, b)
 	for _, g := range b.Groups {
-		g.Budgets = without(g.Budgets, b)
+		g.PDBs = without(g.PDBs, b)
 	}
 }

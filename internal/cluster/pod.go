@@ -65,8 +65,8 @@ func (p *Pod) Load() *Load { return p.load }
 // Labels returns the pod's labels.
 func (p *Pod) Labels() labels.Set { return p.Group.Labels }
 
-// Budgets returns the PDBs that select the pod, by name.
-func (p *Pod) Budgets() []*Budget { return p.Group.Budgets }
+// PDBs returns the PDBs that select the pod, by name.
+func (p *Pod) PDBs() []*PDB { return p.Group.PDBs }
 
 // StartDuration is how long the pod took from being scheduled to its latest turning Ready.
 func (p *Pod) StartDuration() (time.Duration, bool) {

@@ -54,7 +54,7 @@ type Gap struct {
 type Snapshot struct {
 	Nodes      map[string]*Node
 	Pods       map[Key]*Pod
-	Budgets    map[Key]*Budget
+	PDBs       map[Key]*PDB
 	Workloads  map[Owner]Workload
 	Namespaces map[string]labels.Set
 	Services   map[Key]Service
@@ -87,7 +87,7 @@ type Snapshot struct {
 // New returns an empty snapshot. With no poolLabel, the labels of the known platforms are tried.
 func New(poolLabel string) *Snapshot {
 	return &Snapshot{
-		Nodes: map[string]*Node{}, Pods: map[Key]*Pod{}, Budgets: map[Key]*Budget{},
+		Nodes: map[string]*Node{}, Pods: map[Key]*Pod{}, PDBs: map[Key]*PDB{},
 		Workloads: map[Owner]Workload{}, Namespaces: map[string]labels.Set{}, Services: map[Key]Service{},
 		Claims: map[Key]string{}, Volumes: map[string]*Volume{}, Attachments: map[string]Attachment{},
 		Webhooks: map[Owner][]Webhook{}, States: map[string]*v1alpha1.NodeState{},
@@ -109,7 +109,7 @@ func (s *Snapshot) Set(object runtime.Object) {
 	case *corev1.Pod:
 		s.PutPod(s.podOf(o), o.Labels)
 	case *policyv1.PodDisruptionBudget:
-		s.PutBudget(pdbOf(o))
+		s.PutPDB(pdbOf(o))
 	case *appsv1.Deployment:
 		s.setWorkload(Deployments, &o.ObjectMeta, o.Spec.Replicas, rollingUnavailable(&o.Spec.Strategy))
 	case *appsv1.ReplicaSet:
@@ -149,7 +149,7 @@ func (s *Snapshot) Remove(kind Kind, key Key) {
 		s.removeNode(key.Name)
 	case Pods:
 		s.removePod(key)
-	case Budgets:
+	case PDBs:
 		s.removePDB(key)
 	case Deployments, ReplicaSets, StatefulSets, DaemonSets:
 		if delete(s.Workloads, Owner{string(kind), key}); kind == DaemonSets {

@@ -31,7 +31,7 @@ func checkAccess(ctx context.Context, kube kubernetes.Interface) error {
 		return fmt.Errorf("cannot reach the cluster: %w: check the kubeconfig and the network", err)
 	}
 	if _, err := kube.CoreV1().Namespaces().Get(ctx, v1alpha1.SystemNamespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		return fmt.Errorf("the namespace %s, which holds the leader's Lease, is missing: %s", v1alpha1.SystemNamespace, install)
+		return fmt.Errorf("the namespace %s, which contains the leader's Lease, is missing: %s", v1alpha1.SystemNamespace, install)
 	}
 
 	needs := neededAccess()

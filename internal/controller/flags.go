@@ -45,7 +45,7 @@ func (f *Flags) Register(flags *pflag.FlagSet, getenv func(string) string) {
 	flags.BoolVar(&f.Images.NoSnapshots, "no-snapshots", false, "Take no snapshots of AKS images, and prune none")
 	flags.StringVar(&f.metrics.Address, "metrics-address", "", "Serve /metrics over HTTPS at this `ADDRESS`, such as :8443, to tokens that may get it")
 	flags.StringVar(&f.metrics.CertDir, "metrics-cert-dir", "", "The `FOLDER` with tls.crt and tls.key for the metrics (default a self-signed certificate)")
-	flags.StringArrayVar(&f.notify, "notify", nil, "Tell a webhook of rollouts, with `FORMAT=FILE`: slack, teams or json, and a file that holds its URL. Repeat it for more")
+	flags.StringArrayVar(&f.notify, "notify", nil, "Tell a webhook of rollouts, with `FORMAT=FILE`: slack, teams or json, and a file that contains its URL. Repeat it for more")
 	flags.StringVar(&f.clusterName, "cluster-name", "", "The `NAME` of this cluster in notifications")
 	f.azure.Register(flags)
 }

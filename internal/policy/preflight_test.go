@@ -24,7 +24,7 @@ func TestAnotherRolloutsEvictionsAreNoBlocker(t *testing.T) {
 	} {
 		w := newWorld(t, "pool: POOL")
 		w.Cloud = nil
-		pdb := clustertest.Budget("web", 2, "1")
+		pdb := clustertest.PDB("web", 2, "1")
 		pdb.Status.CurrentHealthy, pdb.Status.DisruptionsAllowed = 1, 0
 		w.Cluster.Set(pdb)
 		w.Cluster.Set(clustertest.Pod("web", "old", "a"))

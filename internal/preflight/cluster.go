@@ -8,7 +8,7 @@ import (
 // clusterChecks lists as Needs only what a check always needs. It asks for the rest when it meets a reason to.
 func clusterChecks() []Check {
 	pods := []cluster.Kind{cluster.Nodes, cluster.Pods}
-	pdbs := []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets}
+	pdbs := []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.PDBs}
 	nodes := []cluster.Kind{cluster.Nodes}
 	return []Check{
 		{Name: "disruption-budget", Needs: pdbs, Run: blockingPDBs},
@@ -31,7 +31,7 @@ func clusterChecks() []Check {
 		{Name: "terminating-pod", Needs: pods, Advisory: true, Run: terminatingPods},
 
 		{Name: "no-budget", Needs: pdbs, Advisory: true, Run: missingPDBs},
-		{Name: "unused-budget", Needs: []cluster.Kind{cluster.Pods, cluster.Budgets}, Advisory: true, Run: unusedPDBs},
+		{Name: "unused-budget", Needs: []cluster.Kind{cluster.Pods, cluster.PDBs}, Advisory: true, Run: unusedPDBs},
 		{Name: "readiness-probe", Needs: pods, Advisory: true, Run: readinessProbes},
 		{Name: "spread", Needs: pods, Advisory: true, Run: noSpread},
 		{Name: "grace-period", Needs: pods, Advisory: true, Run: gracePeriods},

@@ -155,7 +155,7 @@ func pdbOver(app, limit string) *policyv1.PodDisruptionBudget {
 }
 
 func TestHealthyClusterPasses(t *testing.T) {
-	healthy := deployed("web", "abc").and(clustertest.Budget("web", 3, "1"),
+	healthy := deployed("web", "abc").and(clustertest.PDB("web", 3, "1"),
 		clustertest.Pod("logs", "a", "a", clustertest.OwnedBy("DaemonSet"), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})),
 		clustertest.Pod("done", "0", "a", clustertest.OwnedBy("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
 	).and(deployed("elsewhere", "z").and(pdbOver("elsewhere", "min 1"))...)
@@ -170,7 +170,7 @@ func TestPlainDumpLeavesOnlyWebhooksUnknown(t *testing.T) {
 	var absent []cluster.Kind
 	for _, r := range cluster.Kinds() {
 		related := slices.ContainsFunc(cluster.RelatedKinds(), func(other cluster.Resource) bool { return other.Kind == r.Kind })
-		if !related && !slices.Contains([]cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Budgets, cluster.Deployments, cluster.ReplicaSets}, r.Kind) {
+		if !related && !slices.Contains([]cluster.Kind{cluster.Nodes, cluster.Pods, cluster.PDBs, cluster.Deployments, cluster.ReplicaSets}, r.Kind) {
 			absent = append(absent, r.Kind)
 		}
 	}

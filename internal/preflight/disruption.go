@@ -49,10 +49,10 @@ func refusals(f *Facts) []*refusal {
 			return
 		}
 		key := refusalKey{w.Owner, verdict, release.Operator, waited}
-		if pdbs := p.Budgets(); len(pdbs) > 0 {
+		if pdbs := p.PDBs(); len(pdbs) > 0 {
 			key.object = pdbOwner(pdbs[0])
 		}
-		if verdict == pdb.SeveralBudgets {
+		if verdict == pdb.SeveralPDBs {
 			key.detail = phrase.List(pdbNames(p), 10)
 		}
 		if index[key] == nil {
@@ -70,7 +70,7 @@ func refusals(f *Facts) []*refusal {
 			add(w, p, false)
 		}
 		for _, p := range w.waited {
-			if p.RunOnce && len(p.Budgets()) > 0 {
+			if p.RunOnce && len(p.PDBs()) > 0 {
 				add(w, p, true)
 			}
 		}
@@ -80,7 +80,7 @@ func refusals(f *Facts) []*refusal {
 
 func pdbNames(p *cluster.Pod) []string {
 	var names []string
-	for _, b := range p.Budgets() {
+	for _, b := range p.PDBs() {
 		names = append(names, b.Name)
 	}
 	return names
@@ -91,14 +91,14 @@ func (r *refusal) finding(f *Facts) Finding {
 	case r.waited:
 		return r.with(v1alpha1.SeverityWarn, "allows no eviction of run-once pods, so the rollout will wait for "+podsOn(r.pods)+" to finish",
 			"Let the work finish first, or bound the wait with drain.waitTimeout.")
-	case r.verdict == pdb.SeveralBudgets:
+	case r.verdict == pdb.SeveralPDBs:
 		return r.with(v1alpha1.SeverityBlock,
 			fmt.Sprintf("blocked for good: several PodDisruptionBudgets (%s) select %s, and the API server evicts no such pod, whatever they allow", r.detail, podsOn(r.pods)),
 			phrase.Kubectl(r.object.Namespace, append([]string{"edit", "poddisruptionbudget"}, pdbNames(r.pods[0])...)...))
 	case r.release.Outlook != 0:
 		return r.byOperator(f)
 	}
-	b := r.pods[0].Budgets()[0]
+	b := r.pods[0].PDBs()[0]
 	st := f.survey().judge.Standing(b)
 	switch r.verdict {
 	case pdb.Undecided:
@@ -159,14 +159,14 @@ func (r *refusal) undecided(f *Facts, st *pdb.Standing) Finding {
 	return r.with(v1alpha1.SeverityUnknown, fmt.Sprintf("%s: the replicas of %s are not known", question, st.Unseen), kubectlOn("describe", r.object))
 }
 
-func specOf(b *cluster.Budget) string {
+func specOf(b *cluster.PDB) string {
 	if b.MaxUnavailable != nil {
 		return "maxUnavailable " + b.MaxUnavailable.String()
 	}
 	return "minAvailable " + b.MinAvailable.String()
 }
 
-func whyShut(b *cluster.Budget, st *pdb.Standing) string {
+func whyShut(b *cluster.PDB, st *pdb.Standing) string {
 	switch {
 	case st.SyncFailure != "":
 		return "it cannot be counted (" + st.SyncFailure + ")"
@@ -181,7 +181,7 @@ func whyShut(b *cluster.Budget, st *pdb.Standing) string {
 }
 
 // opening returns the smallest change that lets one pod go.
-func opening(f *Facts, b *cluster.Budget, st *pdb.Standing) string {
+func opening(f *Facts, b *cluster.PDB, st *pdb.Standing) string {
 	if b.Owner.Kind != "" {
 		return fmt.Sprintf("Let it allow an eviction through %s, which would undo an edit.", b.Owner)
 	}

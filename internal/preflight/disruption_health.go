@@ -28,7 +28,7 @@ type shortfall struct {
 	missing int
 }
 
-func (r *refusal) waitingOnHealth(f *Facts, b *cluster.Budget, st *pdb.Standing) Finding {
+func (r *refusal) waitingOnHealth(f *Facts, b *cluster.PDB, st *pdb.Standing) Finding {
 	s := shortfallOf(f, b, st)
 	counts := fmt.Sprintf("%s needs %s and has %d", specOf(b), phrase.Count(st.Desired, "healthy pod"), st.Healthy)
 	if (f.Started || len(s.passing) > 0) && st.Ceiling-len(s.lasting)-s.missing > st.Desired {
@@ -54,7 +54,7 @@ func (r *refusal) waitingOnHealth(f *Facts, b *cluster.Budget, st *pdb.Standing)
 	return r.with(v1alpha1.SeverityBlock, message, fix)
 }
 
-func shortfallOf(f *Facts, b *cluster.Budget, st *pdb.Standing) shortfall {
+func shortfallOf(f *Facts, b *cluster.PDB, st *pdb.Standing) shortfall {
 	pods := slices.SortedFunc(b.Pods(), func(p, q *cluster.Pod) int { return p.Compare(q.Key) })
 	oldest := f.Now
 	for _, p := range pods {

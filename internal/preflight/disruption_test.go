@@ -43,7 +43,7 @@ func pdbCases() []clusterCase {
 
 	return []clusterCase{
 		{"open", web, nil, nil},
-		{"shut", deployed("web", "abz").and(clustertest.Budget("web", 3, "0")), nil, finds(block + "|blocked for good|maxUnavailable 0|web-0 on a and web-1 on b")},
+		{"shut", deployed("web", "abz").and(clustertest.PDB("web", 3, "0")), nil, finds(block + "|blocked for good|maxUnavailable 0|web-0 on a and web-1 on b")},
 		{"shut on another pool", deployed("web", "zz").and(pdbOver("web", "max 0")), nil, nil},
 		{"over DaemonSet pods", scene{clustertest.Pod("logs", "0", "a", clustertest.OwnedBy("DaemonSet")), pdbOver("logs", "max 0")}, nil, nil},
 		{"over one replica", deployed("web", "a").and(pdbOver("web", "min 1")), nil, finds("Block|kubectl -n shop scale deployment web --replicas=2")},
@@ -81,7 +81,7 @@ func pdbCases() []clusterCase {
 		{"not released", scene{instance("0", "a", "primary"), primary}, nil, finds("Block PodDisruptionBudget pg [a]|for good|one instance")},
 		{"under way, standby moving", scene{instance("0", "a", "primary"), primary}, given(underWay), finds("Warn")},
 		{"with no budget at all", vm, nil, finds("Block VirtualMachineInstance vm [a]|KubeVirt will not release")},
-		{"unread", scene{}, given(unread(cluster.Budgets)), finds("Unknown|the dump has no PodDisruptionBudget")},
+		{"unread", scene{}, given(unread(cluster.PDBs)), finds("Unknown|the dump has no PodDisruptionBudget")},
 	}
 }
 

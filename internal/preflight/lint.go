@@ -37,13 +37,13 @@ func byShape(flawed func(*workload, *cluster.Shape) bool) func(*workload) []*clu
 }
 
 func missingPDBs(f *Facts) []Finding {
-	if f.lacks(cluster.Budgets) {
+	if f.lacks(cluster.PDBs) {
 		return nil
 	}
 	var findings []Finding
 	ledger := f.survey().ledger
 	for _, w := range f.survey().services() {
-		pods := w.movingWhere(func(p *cluster.Pod) bool { return w.replicas > 1 && len(p.Budgets()) == 0 })
+		pods := w.movingWhere(func(p *cluster.Pod) bool { return w.replicas > 1 && len(p.PDBs()) == 0 })
 		if len(pods) == 0 {
 			continue
 		}
@@ -98,7 +98,7 @@ func unusedPDBs(f *Facts) []Finding {
 		}
 	}
 	var findings []Finding
-	for _, b := range f.Cluster.Budgets {
+	for _, b := range f.Cluster.PDBs {
 		if len(b.Groups) > 0 {
 			continue
 		}

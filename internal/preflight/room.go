@@ -77,7 +77,7 @@ func room(f *Facts) []Finding {
 	for _, h := range list {
 		finding := h.finding(f)
 		// A PDB that could not be read might let the pods go together.
-		guessed := !sure || h.fate == deadlocked && f.lacks(cluster.Budgets)
+		guessed := !sure || h.fate == deadlocked && f.lacks(cluster.PDBs)
 		if finding.Severity == v1alpha1.SeverityBlock && guessed {
 			finding.Severity = v1alpha1.SeverityUnknown
 		}
@@ -166,7 +166,7 @@ func roomForFirst(f *Facts, session *placement.Session, n *cluster.Node, pods []
 
 // fatesOf judges the stuck pods of one node.
 func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
-	charges := map[*cluster.Budget]int{}
+	charges := map[*cluster.PDB]int{}
 	for _, s := range stuck {
 		if b := f.chargedTo(s.Pod); b != nil {
 			charges[b]++
@@ -199,17 +199,17 @@ func fatesOf(f *Facts, stuck []placement.Stuck, first []*cluster.Pod) []fate {
 }
 
 // chargedTo returns the PDB that evicting a Ready pod spends, or nil.
-func (f *Facts) chargedTo(p *cluster.Pod) *cluster.Budget {
+func (f *Facts) chargedTo(p *cluster.Pod) *cluster.PDB {
 	switch {
-	case !p.Ready || len(p.Budgets()) > 1 || pdb.Exempt(p):
+	case !p.Ready || len(p.PDBs()) > 1 || pdb.Exempt(p):
 		return nil
-	case len(p.Budgets()) == 1:
-		return p.Budgets()[0]
+	case len(p.PDBs()) == 1:
+		return p.PDBs()[0]
 	}
 	return f.survey().ledger.Implicit(p)
 }
 
-func overdraws(f *Facts, p *cluster.Pod, charges map[*cluster.Budget]int) bool {
+func overdraws(f *Facts, p *cluster.Pod, charges map[*cluster.PDB]int) bool {
 	b := f.chargedTo(p)
 	if b == nil || charges[b] < 2 || f.Spec.Drain.Force {
 		return false

@@ -29,7 +29,7 @@ func TestSettingsAndWaivers(t *testing.T) {
 	runClusterCases(t, pdbs, []clusterCase{
 		{"set to Warn", shut, given(mode(pdbs, v1alpha1.CheckWarn)), finds("Warn")},
 		{"set to Ignore", shut, given(mode(pdbs, v1alpha1.CheckIgnore)), nil},
-		{"unread and set to Block", alone, given(unread(cluster.Budgets), mode(pdbs, v1alpha1.CheckBlock)), finds("Unknown")},
+		{"unread and set to Block", alone, given(unread(cluster.PDBs), mode(pdbs, v1alpha1.CheckBlock)), finds("Unknown")},
 		{"waived", shut, given(waiver(pdbs, web, time.Hour)), finds("Info|waived until 2026-03-02T13:00:00Z: agreed")},
 		{"waived in full", shut, given(waiver(pdbs, v1alpha1.ObjectRef{Kind: "poddisruptionbudget", Namespace: "shop", Name: "web"}, time.Hour)), finds("Info")},
 		{"waived until now", shut, given(waiver(pdbs, web, 0)), finds("Block|waiver expired")},
@@ -49,9 +49,9 @@ func TestSettingsAndWaivers(t *testing.T) {
 		"a warning":                 {nil, v1alpha1.VerdictWarn, false},
 		"a warning set to Block":    {given(mode(single, v1alpha1.CheckBlock)), v1alpha1.VerdictBlock, true},
 		"a waived warning":          {given(waiver(single, web, time.Hour)), v1alpha1.VerdictPass, false},
-		"an Unknown that bears":     {given(unread(cluster.Budgets)), v1alpha1.VerdictUnknown, true},
+		"an Unknown that bears":     {given(unread(cluster.PDBs)), v1alpha1.VerdictUnknown, true},
 		"an Unknown that advises":   {given(unread(cluster.States), withAction(v1alpha1.ActionRestart)), v1alpha1.VerdictUnknown, false},
-		"a Block beside an Unknown": {given(unread(cluster.Budgets), custom), v1alpha1.VerdictBlock, true},
+		"a Block beside an Unknown": {given(unread(cluster.PDBs), custom), v1alpha1.VerdictBlock, true},
 		"an ignored custom check":   {given(custom, mode("custom/lag", v1alpha1.CheckIgnore)), v1alpha1.VerdictWarn, false},
 	} {
 		report := Run(clusterCase{scene: alone, facts: c.facts}.build(t))
@@ -78,9 +78,9 @@ func TestReportsAreStable(t *testing.T) {
 }
 
 func TestRunSeesTheSnapshotChange(t *testing.T) {
-	f := clusterCase{scene: deployed("web", "ab").and(clustertest.Budget("web", 2, "0"))}.build(t)
+	f := clusterCase{scene: deployed("web", "ab").and(clustertest.PDB("web", 2, "0"))}.build(t)
 	before := Run(f).Verdict
-	f.Cluster.Set(clustertest.Budget("web", 2, "1"))
+	f.Cluster.Set(clustertest.PDB("web", 2, "1"))
 	if after := Run(f).Verdict; before != v1alpha1.VerdictBlock || after != v1alpha1.VerdictPass {
 		t.Errorf("got %s, then %s", before, after)
 	}

@@ -22,7 +22,7 @@ func refTo(o cluster.Owner) v1alpha1.ObjectRef {
 		ref.APIVersion = "v1"
 	case cluster.Deployments, cluster.ReplicaSets, cluster.StatefulSets, cluster.DaemonSets:
 		ref.APIVersion = "apps/v1"
-	case cluster.Budgets:
+	case cluster.PDBs:
 		ref.APIVersion = "policy/v1"
 	case cluster.ValidatingWebhooks, cluster.MutatingWebhooks:
 		ref.APIVersion = "admissionregistration.k8s.io/v1"
@@ -32,8 +32,8 @@ func refTo(o cluster.Owner) v1alpha1.ObjectRef {
 	return ref
 }
 
-func pdbOwner(b *cluster.Budget) cluster.Owner {
-	return cluster.Owner{Kind: string(cluster.Budgets), Key: b.Key}
+func pdbOwner(b *cluster.PDB) cluster.Owner {
+	return cluster.Owner{Kind: string(cluster.PDBs), Key: b.Key}
 }
 
 // findingOn is a finding on an object that affects the nodes of the pods.

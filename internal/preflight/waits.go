@@ -33,7 +33,7 @@ func waitedPods(f *Facts) []Finding {
 	}
 	if runOnce {
 		// A PDB may be what makes a run-once pod one to wait for.
-		findings = append(findings, f.lacking(cluster.Budgets)...)
+		findings = append(findings, f.lacking(cluster.PDBs)...)
 	}
 	return findings
 }

@@ -64,7 +64,7 @@ func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Findi
 	}
 	v := f.survey()
 	for _, p := range backends {
-		if !v.targets[p.Node] || !f.Rules.Role(p).Moves() || len(p.Budgets()) == 1 && v.judge.Standing(p.Budgets()[0]).Desired > 0 {
+		if !v.targets[p.Node] || !f.Rules.Role(p).Moves() || len(p.PDBs()) == 1 && v.judge.Standing(p.PDBs()[0]).Desired > 0 {
 			return Finding{}, false
 		}
 	}
@@ -75,7 +75,7 @@ func webhookFinding(f *Facts, config cluster.Owner, hook cluster.Webhook) (Findi
 	finding := findingOn(config, backends, v1alpha1.SeverityWarn,
 		fmt.Sprintf("the webhook %s fails closed and could lose its last backend, %s, so requests would be refused meanwhile", hook.Name, podsOn(backends)),
 		fmt.Sprintf("Run two replicas of %s under a PodDisruptionBudget.", node.Subject(backends[0])))
-	if pdb.Receives(f.Cluster, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.Budgets)) {
+	if pdb.Receives(f.Cluster, hook, backends[0], "pods") && sureOfScope(f, hook) && len(nodes) == 1 && (len(backends) == 1 || !f.lacks(cluster.PDBs)) {
 		finding.Severity = v1alpha1.SeverityBlock
 		finding.Message = fmt.Sprintf("the webhook %s fails closed and would lose its last backend, %s, whose replacement it must itself admit", hook.Name, podsOn(backends))
 		finding.Fix = fmt.Sprintf("Run two replicas of %s under a PodDisruptionBudget, or exempt its namespace from the webhook.", node.Subject(backends[0]))

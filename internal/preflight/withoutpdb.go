@@ -18,7 +18,7 @@ type Unprotected struct {
 
 // WithoutPDB lists such workloads, for the checks of a provider that drains by itself.
 func (f *Facts) WithoutPDB() (all []Unprotected) {
-	if f.lacks(cluster.Budgets) {
+	if f.lacks(cluster.PDBs) {
 		return nil
 	}
 	ledger := f.survey().ledger

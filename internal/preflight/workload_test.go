@@ -135,7 +135,7 @@ func TestWorkloadChecks(t *testing.T) {
 			{"none", deployed("web", "ab"), nil, finds("Info Deployment web|create poddisruptionbudget web --selector=app=web --max-unavailable=1")},
 			{"a mistyped annotation", deployed("web", "ab", annotated(v1alpha1.MaxUnavailableAnnotation, "half")), nil, finds(`Warn Deployment web|1 of its 2|"half"`)},
 			{"ignored", deployed("web", "ab"), given(func(f *Facts) { f.Spec.Drain.IgnoreImplicitBudgets = true }), finds("Warn Deployment web|all its pods")},
-			{"unread", deployed("web", "ab"), given(unread(cluster.Budgets)), finds("Unknown")},
+			{"unread", deployed("web", "ab"), given(unread(cluster.PDBs)), finds("Unknown")},
 		},
 		"unused-budget": {
 			{"mistyped", deployed("web", "ab").and(pdbOver("wbe", "max 0")), nil, finds("Info PodDisruptionBudget wbe []|app=wbe")},

@@ -31,8 +31,8 @@ type Goal struct {
 
 	// Outcome is empty until the rollout has one.
 	Outcome v1alpha1.RolloutPhase
-	// Suspended is the user's pause. Gated is that of a window, a health check or the whole cluster.
-	Suspended, Gated bool
+	// Suspended is the user's pause. AutoPaused is that of a window, a health check or the whole cluster.
+	Suspended, AutoPaused bool
 	// Idle is set while no node is being drained or rebooted.
 	Idle bool
 	// ResumeUpgrade is the user's consent to a write that may resume an upgrade which stopped halfway.
@@ -74,7 +74,7 @@ const (
 func (g Goal) Ended() bool { return g.Outcome != "" }
 
 // Paused reports whether anything pauses the rollout.
-func (g Goal) Paused() bool { return g.Suspended || g.Gated }
+func (g Goal) Paused() bool { return g.Suspended || g.AutoPaused }
 
 // Replacing counts the pool's own machines that are not drained yet.
 type Replacing struct {

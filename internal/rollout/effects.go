@@ -78,7 +78,7 @@ type Event struct {
 // AlertsCall asks Prometheus which alerts fire.
 type AlertsCall struct {
 	Rollout types.UID
-	Gate    *v1alpha1.PrometheusGate
+	Check   *v1alpha1.PrometheusGate
 	// NotBefore is the earliest time that an answer may be from.
 	NotBefore time.Time
 }

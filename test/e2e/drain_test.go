@@ -64,8 +64,8 @@ func TestForceDeletesOnlyAtTheTimeout(t *testing.T) {
 	env.Edit(r, func() { r.Spec.Drain.Timeout = "3s" })
 	env.WaitPhase(r, v1alpha1.RolloutSucceeded)
 	event(t, env, r, "DrainForced")
-	if report := env.Judge(); report.BudgetsBroken != 1 {
-		t.Errorf("%d PDBs violated", report.BudgetsBroken)
+	if report := env.Judge(); report.PDBsViolated != 1 {
+		t.Errorf("%d PDBs violated", report.PDBsViolated)
 	}
 }
 

@@ -152,7 +152,7 @@ func TestCancelNamesTheRolloutAndWaitsForAReboot(t *testing.T) {
 	cancel(env, r)
 	env.WaitPhase(r, v1alpha1.RolloutFinishing)
 	if len(cordoned(env)) != 1 {
-		t.Error("the node was given back in the middle of its reboot")
+		t.Error("the node was uncordoned in the middle of its reboot")
 	}
 	env.Must(machines[0].PowerOn(t.Context()))
 	env.WaitPhase(r, v1alpha1.RolloutCancelled)

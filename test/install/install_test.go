@@ -75,9 +75,9 @@ func TestInstall(t *testing.T) {
 		node.Annotations = map[string]string{v1alpha1.MarksAnnotation: "cordon"}
 	})
 	run(t, env, "uninstall --as nobody", 2, "you may not list")
-	run(t, env, "uninstall --keep-namespaces", 0, "the marks on "+node.Name, "one runs here")
+	run(t, env, "uninstall --keep-namespaces", 0, "the cordons, taints and labels on "+node.Name, "one runs here")
 	if spec := env.Node(node.Name).Spec; spec.Unschedulable || slices.Contains(spec.Taints, gate) {
-		t.Errorf("the node was not given back: %+v", spec)
+		t.Errorf("the node was not uncordoned: %+v", spec)
 	}
 	env.Refresh(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.SystemNamespace}})
 }

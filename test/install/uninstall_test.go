@@ -116,7 +116,7 @@ func wantNoTrace(t *testing.T, env *akstest.Env, pool *azuresim.Pool) {
 	}
 	for _, node := range env.Nodes() {
 		if text := fmt.Sprint(node.Annotations, node.Spec.Taints); cordoned(node) || strings.Contains(text, "nodemolt.io") || strings.Contains(text, "scale-down") {
-			t.Errorf("node %s was not given back: %+v, %s", node.Name, node.Spec, text)
+			t.Errorf("node %s was not uncordoned: %+v, %s", node.Name, node.Spec, text)
 		}
 	}
 	left, err := env.ControlPlane.Kubectl(t.Context(), "get", "-A", "-o", "name", "crds,namespaces,clusterroles,clusterrolebindings,validatingadmissionpolicies,pods").Output()

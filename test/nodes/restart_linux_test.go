@@ -20,7 +20,7 @@ func restart(c *cluster) {
 
 	c.Log(c.nodemolt("restart --pool workers --soak 5s --yes --wait"))
 
-	if report := c.judge(); report.NodesRestarted != 2 || report.MostNodesDown != 1 || report.BudgetsBroken != 0 || report.PodsMoved < 3 {
+	if report := c.judge(); report.NodesRestarted != 2 || report.MostNodesDown != 1 || report.PDBsViolated != 0 || report.PodsMoved < 3 {
 		c.Errorf("the referee counts %+v, want two restarts in turn that moved the web pods and the leader", report)
 	}
 	if c.leader() == leader {

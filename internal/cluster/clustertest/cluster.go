@@ -136,7 +136,7 @@ func (a App) objects(name string, nodes []int) []runtime.Object {
 		}
 	}
 	if a.MaxUnavailable != "" {
-		objects = append(objects, Budget(name, len(nodes), a.MaxUnavailable))
+		objects = append(objects, PDB(name, len(nodes), a.MaxUnavailable))
 	}
 	return objects
 }

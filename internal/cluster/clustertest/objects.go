@@ -192,8 +192,8 @@ func Deployment(app string, replicas int32) *appsv1.Deployment {
 	}
 }
 
-// Budget returns the PDB of an app whose replicas are all healthy. maxUnavailable is a number or a percentage.
-func Budget(app string, replicas int, maxUnavailable string) *policyv1.PodDisruptionBudget {
+// PDB returns the PDB of an app whose replicas are all healthy. maxUnavailable is a number or a percentage.
+func PDB(app string, replicas int, maxUnavailable string) *policyv1.PodDisruptionBudget {
 	limit := intstr.Parse(maxUnavailable)
 	allowed, err := intstr.GetScaledValueFromIntOrPercent(&limit, replicas, true)
 	if err != nil {

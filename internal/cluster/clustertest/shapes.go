@@ -60,8 +60,8 @@ func Random(seed uint64, maxNodes int) Cluster {
 	return c
 }
 
-// Untidy returns a Random cluster that may also have a control plane, sick workloads and run-once pods.
-func Untidy(seed uint64, maxNodes int) Cluster {
+// RandomWithFaults returns a Random cluster that may also have a control plane, sick workloads and run-once pods.
+func RandomWithFaults(seed uint64, maxNodes int) Cluster {
 	c, r := Random(seed, maxNodes), rand.New(rand.NewPCG(seed, 3))
 	c.ControlPlane = min(pick(r, 0, 0, 1, 3), c.Nodes)
 	for i := range c.Apps {

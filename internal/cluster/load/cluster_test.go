@@ -26,8 +26,8 @@ func TestClusterReadsEveryPageAndEverySource(t *testing.T) {
 	config := controlPlane(t).Config()
 	got, err := load.Cluster(t.Context(), config, load.Options{ScanAPIs: true})
 	must(t, err)
-	if len(got.Cluster.Nodes) != 3 || len(got.Cluster.Pods) != webPods+1 || len(got.Cluster.Budgets) != 1 || len(got.Cluster.Gaps) != 0 {
-		t.Errorf("%d nodes, %d pods, %d budgets, gaps %v", len(got.Cluster.Nodes), len(got.Cluster.Pods), len(got.Cluster.Budgets), got.Cluster.Gaps)
+	if len(got.Cluster.Nodes) != 3 || len(got.Cluster.Pods) != webPods+1 || len(got.Cluster.PDBs) != 1 || len(got.Cluster.Gaps) != 0 {
+		t.Errorf("%d nodes, %d pods, %d budgets, gaps %v", len(got.Cluster.Nodes), len(got.Cluster.Pods), len(got.Cluster.PDBs), got.Cluster.Gaps)
 	}
 	if got.Autoscaler.Headroom["workers"] != 3 || !strings.HasPrefix(got.APIs.Server, "v1.") {
 		t.Errorf("autoscaler %v, server %q", got.Autoscaler, got.APIs.Server)
@@ -69,7 +69,7 @@ func TestARefusalIsAGapThatNamesThePermission(t *testing.T) {
 	config, kubeconfig := account(t, "nodes-only", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods"}, Verbs: []string{"list"}})
 	got, err := load.Cluster(t.Context(), config, load.Options{ScanAPIs: true})
 	must(t, err)
-	if gap := got.Cluster.Gaps[cluster.Budgets]; gap.Reason != "no permission to list poddisruptionbudgets.policy" {
+	if gap := got.Cluster.Gaps[cluster.PDBs]; gap.Reason != "no permission to list poddisruptionbudgets.policy" {
 		t.Errorf("budgets: %+v", gap)
 	}
 	// nodemolt's kinds are refused too, but are not installed.
@@ -184,7 +184,7 @@ func TestKubectlOutputGivesTheLiveSnapshot(t *testing.T) {
 		got, err := load.Dump("-", strings.NewReader(string(output)), load.Options{ScanAPIs: true})
 		must(t, err)
 		cart := cluster.Key{Namespace: "shop", Name: "cart-0"}
-		if a, b := got.Cluster.Pods[cart], want.Cluster.Pods[cart]; len(got.Cluster.Pods) != webPods+1 || a.Traits != b.Traits || !a.Ready || len(a.Budgets()) != 1 {
+		if a, b := got.Cluster.Pods[cart], want.Cluster.Pods[cart]; len(got.Cluster.Pods) != webPods+1 || a.Traits != b.Traits || !a.Ready || len(a.PDBs()) != 1 {
 			t.Errorf("%s: %d pods, and cart is %+v", format, len(got.Cluster.Pods), a)
 		}
 		if uses := usesOf(got.APIs); len(uses) != 3 || got.Autoscaler.Headroom["workers"] != 3 {

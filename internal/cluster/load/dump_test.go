@@ -51,8 +51,8 @@ func TestWhatAnAbsentKindMeans(t *testing.T) {
 		kind    cluster.Kind
 		gap     string
 	}{
-		"no budget in a List":       {[]any{node, pod}, cluster.Budgets, "the dump has no PodDisruptionBudget"},
-		"an empty typed list":       {[]any{node, pod, `{"apiVersion":"policy/v1","kind":"PodDisruptionBudgetList","items":[]}`}, cluster.Budgets, ""},
+		"no budget in a List":       {[]any{node, pod}, cluster.PDBs, "the dump has no PodDisruptionBudget"},
+		"an empty typed list":       {[]any{node, pod, `{"apiVersion":"policy/v1","kind":"PodDisruptionBudgetList","items":[]}`}, cluster.PDBs, ""},
 		"other letter case":         {[]any{`{"apiVersion":"V1","kind":"node","metadata":{"name":"a"}}`}, cluster.Nodes, ""},
 		"no pod has a claim":        {[]any{node, pod}, cluster.Claims, ""},
 		"a pod has a claim":         {[]any{node, claiming}, cluster.Claims, "the dump has no"},
@@ -61,7 +61,7 @@ func TestWhatAnAbsentKindMeans(t *testing.T) {
 		"a pod of a Deployment":     {[]any{node, pod}, cluster.Deployments, "the dump has no"},
 		"no sign of nodemolt":       {[]any{node, pod}, cluster.States, ""},
 		"another group's Service":   {[]any{`{"apiVersion":"serving.knative.dev/v1","kind":"Service","metadata":{"name":"a"}}`}, cluster.Services, "the dump has no"},
-		"an old version":            {[]any{node, `{"apiVersion":"policy/v1beta1","kind":"PodDisruptionBudget","metadata":{"name":"a"}}`}, cluster.Budgets, "stdin:2"},
+		"an old version":            {[]any{node, `{"apiVersion":"policy/v1beta1","kind":"PodDisruptionBudget","metadata":{"name":"a"}}`}, cluster.PDBs, "stdin:2"},
 		"a field of the wrong type": {[]any{pod, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"},"spec":{"priority":"high"}}`}, cluster.Pods, "stdin:2"},
 		"which spares other kinds":  {[]any{node, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"},"spec":7}`}, cluster.Nodes, ""},
 		"a huge quantity":           {[]any{`{"apiVersion":"v1","kind":"Node","metadata":{"name":"a"},"status":{"capacity":{"cpu":"1e999999999"}}}`}, cluster.Nodes, "limit of 64 digits"},
@@ -160,7 +160,7 @@ func TestAStoredCaptureStillReadsInAnyEncoding(t *testing.T) {
 		got, err := load.Dump("-", strings.NewReader(input), load.Options{ScanAPIs: true})
 		must(t, err)
 		cart := got.Cluster.Pods[cluster.Key{Namespace: "shop", Name: "cart-0"}]
-		if cart == nil || cart.Node != "a" || !cart.Ready || len(cart.Budgets()) != 1 || !slices.Equal(got.Cluster.Pools(), []string{"system", "workers"}) {
+		if cart == nil || cart.Node != "a" || !cart.Ready || len(cart.PDBs()) != 1 || !slices.Equal(got.Cluster.Pools(), []string{"system", "workers"}) {
 			t.Errorf("cart is %+v, the pools are %v", cart, got.Cluster.Pools())
 		}
 		if len(got.Cluster.Gaps) > 0 || got.APIs.Server != "v1.34.3" || got.Time.Year() != 2026 || got.Autoscaler.Headroom["workers"] != 3 {
@@ -211,7 +211,7 @@ func TestACaptureKeepsItsPoolLabelAndCloud(t *testing.T) {
 
 func FuzzDump(f *testing.F) {
 	f.Add(storedCapture(f))
-	f.Add(stream(clustertest.Node("a"), clustertest.Pod("web", "0", "a"), clustertest.Budget("web", 1, "1"), helmSecret("a", 1, "deployed", helmRecord(oldBudget))))
+	f.Add(stream(clustertest.Node("a"), clustertest.Pod("web", "0", "a"), clustertest.PDB("web", 1, "1"), helmSecret("a", 1, "deployed", helmRecord(oldBudget))))
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := load.Dump("-", strings.NewReader(text), load.Options{ScanAPIs: true})
 		if err != nil {

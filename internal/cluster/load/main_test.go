@@ -140,7 +140,7 @@ func clusterObjects() []client.Object {
 	applied := `{"apiVersion":"extensions/v1beta1","kind":"Deployment","metadata":{"name":"cart"},"spec":"` + password + `"}`
 	objects := []client.Object{
 		clustertest.Node("a"), clustertest.Node("b"), clustertest.Node("c", func(n *corev1.Node) { n.Labels[clustertest.PoolLabel] = "system" }),
-		cart, clustertest.Budget("cart", 1, "0"),
+		cart, clustertest.PDB("cart", 1, "0"),
 		&appsv1.Deployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "cart", Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: applied}},
 			Spec: appsv1.DeploymentSpec{

@@ -26,8 +26,8 @@ const (
 	retryPause = 5 * time.Second
 	// A pod that its budget seems to hold is tried all the same. Some operators free a zero budget
 	// only on an attempt, and for the rest the API server has the last word.
-	zeroBudgetPause = 10 * time.Second
-	busyBudgetPause = 30 * time.Second
+	zeroPDBPause = 10 * time.Second
+	busyPDBPause = 30 * time.Second
 	// unseenLimit is how long an eviction that the watch has not shown is remembered once its pod is no longer due.
 	unseenLimit     = time.Minute
 	evictionsAtOnce = 32
@@ -94,7 +94,7 @@ func (v *evictor) send(ctx context.Context, s *cluster.Snapshot, evictions []dra
 			a = &attempt{pod: e.Key, at: now, forced: e.Forced}
 			v.attempts[e.UID] = a
 		}
-		resting := a.tries > 0 && now.Sub(a.at) < retryPause && (a.refusedBy == "" || e.Budget != nil && a.refusedBy == e.Budget.ResourceVersion)
+		resting := a.tries > 0 && now.Sub(a.at) < retryPause && (a.refusedBy == "" || e.PDB != nil && a.refusedBy == e.PDB.ResourceVersion)
 		if !a.sending && !resting {
 			rested = append(rested, e)
 		}
@@ -116,7 +116,7 @@ func (v *evictor) send(ctx context.Context, s *cluster.Snapshot, evictions []dra
 		v.launch(ctx, e)
 	}
 	for _, e := range fresh {
-		if a := v.attempts[e.UID]; !a.sending && (e.Forced || worthATry(e.Budget, a, now)) {
+		if a := v.attempts[e.UID]; !a.sending && (e.Forced || worthATry(e.PDB, a, now)) {
 			v.launch(ctx, e)
 		}
 	}
@@ -149,14 +149,14 @@ func (v *evictor) spent(s *cluster.Snapshot) map[cluster.Owner]int {
 }
 
 // worthATry leaves the last word to the API server only where it counts as we do.
-func worthATry(b *cluster.Budget, a *attempt, now time.Time) bool {
+func worthATry(b *cluster.PDB, a *attempt, now time.Time) bool {
 	switch {
 	case b == nil || b.Implicit || b.Doomed > 0:
 		return false
 	case pdb.Width(b) == 0:
-		return a.tries == 0 || now.Sub(a.at) >= zeroBudgetPause
+		return a.tries == 0 || now.Sub(a.at) >= zeroPDBPause
 	}
-	return now.Sub(a.at) >= busyBudgetPause
+	return now.Sub(a.at) >= busyPDBPause
 }
 
 func (v *evictor) launch(ctx context.Context, e drain.Eviction) {
@@ -221,7 +221,7 @@ func (v *evictor) remove(ctx context.Context, key cluster.Key, uid types.UID, fo
 		return v.kube.CoreV1().Pods(key.Namespace).Delete(ctx, key.Name, options)
 	}
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, DeleteOptions: &options}
-	// The client's own retries could evict the pod long after its node was given back.
+	// The client's own retries could evict the pod long after its node was uncordoned.
 	return v.kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(key.Namespace).Resource("pods").Name(key.Name).
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 }

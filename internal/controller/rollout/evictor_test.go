@@ -40,7 +40,7 @@ func TestEvictionsUnderOneBudgetTakeTurnsUnlessOneIsSlow(t *testing.T) {
 	const quick = 10 * time.Millisecond
 	for takes, want := range map[time.Duration][]time.Duration{quick: {0, quick, 2 * quick, 0}, 10 * time.Second: {0, turnWait, turnWait, 0}} {
 		synctest.Test(t, func(t *testing.T) {
-			s := ft.Snapshot(ft.Node("n"), ft.Budget("a", 3, "3"), ft.Budget("b", 1, "1"),
+			s := ft.Snapshot(ft.Node("n"), ft.PDB("a", 3, "3"), ft.PDB("b", 1, "1"),
 				ft.Pod("a", "0", "n"), ft.Pod("a", "1", "n"), ft.Pod("a", "2", "n"), ft.Pod("b", "0", "n"))
 			pods := slices.SortedFunc(maps.Values(s.Pods), func(a, b *cluster.Pod) int { return a.Compare(b.Key) })
 			server := &slowServer{takes: takes, came: map[string]time.Time{}}
@@ -72,7 +72,7 @@ func TestAnEvictionThatTheWatchHasNotShownSpendsAnImplicitBudget(t *testing.T) {
 		for range 10 {
 			evictor.send(t.Context(), s, new(drain.Rules).NewLedger(s).Evictions(s.Nodes["n"].Pods, false))
 			workers.Wait()
-			time.Sleep(busyBudgetPause)
+			time.Sleep(busyPDBPause)
 		}
 		if got := slices.Sorted(maps.Keys(server.came)); !slices.Equal(got, []string{"a-0"}) {
 			t.Errorf("evicted %v", got)

@@ -164,7 +164,7 @@ func (l *Loop) observe(v *watch.View) rollout.Observed {
 func (l *Loop) queueCalls(s *cluster.Snapshot, effects *rollout.Effects) {
 	for _, call := range effects.Alerts {
 		l.alerts.Ask(call.Rollout, background.OlderThan[[]string](call.NotBefore, l.Pace.Long()/3), func(ctx context.Context) ([]string, error) {
-			query, err := alerts.New(call.Gate)
+			query, err := alerts.New(call.Check)
 			if err != nil {
 				return nil, err
 			}

@@ -64,12 +64,12 @@ func controller(f *Facts) Result {
 		return pass("running")
 	}
 	message := "nothing renews its Lease"
-	if marked := Marked(f.Nodes.Value); len(marked) > 0 {
+	if marked := NodesToClean(f.Nodes.Value); len(marked) > 0 {
 		message += ", and its cordons or taints are on " + phrase.List(marked, maxNames)
 	}
 	switch {
 	case d.Name == "":
-		return block(message, "Run nodemolt install, or nodemolt controller outside the cluster. To give the nodes back and leave, run nodemolt uninstall.")
+		return block(message, "Run nodemolt install, or nodemolt controller outside the cluster. To uncordon the nodes and leave, run nodemolt uninstall.")
 	case anyWaits(f.Pods, "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"):
 		if slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return strings.HasPrefix(c.Image, "localhost/") }) {
 			return block(message, "Its image is in no registry: push it to yours, and set the value image.registry. "+look)
@@ -111,7 +111,7 @@ func rbac(f *Facts) Result {
 	case !f.Confined.Value:
 		return warn("an agent could report on another node: the admission policy nodemolt-agent-own-node, or its binding, is missing", reinstall)
 	}
-	return pass("the controller and the agents have their roles, and each agent is held to its node")
+	return pass("the controller and the agents have their roles, and each agent is restricted to its node")
 }
 
 func agents(f *Facts) Result {

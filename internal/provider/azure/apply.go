@@ -43,7 +43,7 @@ func (a *applier) reread(ctx context.Context, withMachines bool) (err error) {
 
 func (a *applier) send(ctx context.Context) (provider.Result, error) {
 	// Only the pool's state can tell whether this update would resume an upgrade.
-	if a.op.Kind == v1alpha1.OperationUpdatePool && a.goal.ResumeUpgrade && a.restoring() && a.goal.Gated {
+	if a.op.Kind == v1alpha1.OperationUpdatePool && a.goal.ResumeUpgrade && a.restoring() && a.goal.AutoPaused {
 		if err := a.reread(ctx, false); err != nil {
 			return provider.Result{}, err
 		}

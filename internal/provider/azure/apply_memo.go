@@ -13,7 +13,7 @@ func (a *applier) updateRequest() arm.Update {
 	ownFailure := a.memo.FailedVersion != "" && a.memo.FailedVersion == a.op.PoolVersion
 	return arm.Update{
 		Pool: a.memo.InCloud(), Version: a.op.PoolVersion, Change: changeBy(&a.op), Shrink: a.op.Shrinks,
-		Resume: ownFailure || a.mayResume() && !a.goal.Gated,
+		Resume: ownFailure || a.mayResume() && !a.goal.AutoPaused,
 	}
 }
 

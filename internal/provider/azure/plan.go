@@ -86,7 +86,7 @@ func (p *planner) update(op v1alpha1.CloudOperation) {
 	switch {
 	case !p.mayUpdate():
 		p.Wait = unfinishedWait(p.pool)
-	case p.withheld(&op), resumes && p.goal.Gated:
+	case p.withheld(&op), resumes && p.goal.AutoPaused:
 	default:
 		p.begin(op)
 	}
@@ -107,7 +107,7 @@ func (p *planner) mayResume() bool {
 
 // withheld reports whether a pause forbids an operation that starts AKS's own upgrade, or might resume one.
 func (p *planner) withheld(op *v1alpha1.CloudOperation) bool {
-	if op.Accepted || !p.goal.Gated {
+	if op.Accepted || !p.goal.AutoPaused {
 		return false
 	}
 	resumes := !p.restoring() || p.pool.Unfinished && p.pool.Version != p.memo.FailedVersion

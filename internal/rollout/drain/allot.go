@@ -8,8 +8,8 @@ import (
 // Eviction is a pod that is to go.
 type Eviction struct {
 	*cluster.Pod
-	// Budget is what the eviction is charged to, or nil.
-	Budget *cluster.Budget
+	// PDB is what the eviction is charged to, or nil.
+	PDB *cluster.PDB
 	// Forced has the pod deleted, whatever its PDB allows.
 	Forced bool
 }
@@ -25,7 +25,7 @@ func (l *Ledger) Evictions(pods []*cluster.Pod, forced bool) []Eviction {
 
 // Allowed reports whether the pod's PDB would let it go now.
 func (e Eviction) Allowed() bool {
-	return !pdb.Overlaps(e.Pod) && (e.Budget == nil || pdb.Allowance(e.Budget) > 0)
+	return !pdb.Overlaps(e.Pod) && (e.PDB == nil || pdb.Allowance(e.PDB) > 0)
 }
 
 // Allot returns the evictions that should succeed now. Earlier ones get a PDB's allowance first.
@@ -37,11 +37,11 @@ func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
 		if pdb.Overlaps(e.Pod) {
 			continue
 		}
-		if e.Budget != nil {
-			id := e.Budget.ID()
+		if e.PDB != nil {
+			id := e.PDB.ID()
 			n, counted := left[id]
 			if !counted {
-				n = Spare(e.Budget) - spent[id]
+				n = Spare(e.PDB) - spent[id]
 			}
 			left[id] = n - 1
 			if n <= 0 {
@@ -54,7 +54,7 @@ func Allot(evictions []Eviction, spent map[cluster.Owner]int) []Eviction {
 }
 
 // Spare is the PDB's allowance, or less if its pods already show losses that its status does not.
-func Spare(b *cluster.Budget) int {
+func Spare(b *cluster.PDB) int {
 	allowance := pdb.Allowance(b)
 	if allowance == 0 {
 		return 0

@@ -20,13 +20,13 @@ func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusal
 		if refusal, refused := refusals[e.UID]; refused {
 			return Wait{v1alpha1.ReasonEvictionRefused, fmt.Sprintf("the eviction of pod %s was refused: %s", e.Key, refusal)}
 		}
-		if !e.Allowed() && (blocked.Pod == nil || pdb.Width(e.Budget) < pdb.Width(blocked.Budget)) {
+		if !e.Allowed() && (blocked.Pod == nil || pdb.Width(e.PDB) < pdb.Width(blocked.PDB)) {
 			blocked = e
 		}
 	}
 	switch {
 	case blocked.Pod != nil:
-		return BudgetWait(blocked.Budget, blocked.Pod)
+		return PDBWait(blocked.PDB, blocked.Pod)
 	case len(evict) > 0:
 		return Wait{v1alpha1.ReasonEvicting, fmt.Sprintf("evicting pod %s%s", evict[0].Key, others(len(evict)))}
 	}
@@ -44,15 +44,15 @@ func describe(n *cluster.Node, evict []Eviction, leaving []*cluster.Pod, refusal
 // OverlapWait names a pod and the several PDBs that it is under.
 func OverlapWait(p *cluster.Pod) Wait {
 	var names []string
-	for _, b := range p.Budgets() {
+	for _, b := range p.PDBs() {
 		names = append(names, b.String())
 	}
 	return Wait{v1alpha1.ReasonMultipleBudgets, fmt.Sprintf(
 		"pod %s is selected by the PodDisruptionBudgets %s, and the API server evicts no pod that has several: narrow their selectors", p.Key, phrase.List(names, 4))}
 }
 
-// BudgetWait says why the PDB that the pod is charged to blocks its eviction.
-func BudgetWait(b *cluster.Budget, p *cluster.Pod) Wait {
+// PDBWait says why the PDB that the pod is charged to blocks its eviction.
+func PDBWait(b *cluster.PDB, p *cluster.Pod) Wait {
 	why := fmt.Sprintf("%d of its %d pods are healthy, and it needs %d", b.Healthy, b.Expected, b.Desired)
 	switch {
 	case b.Implicit:
@@ -77,7 +77,7 @@ func BudgetWait(b *cluster.Budget, p *cluster.Pod) Wait {
 }
 
 // firstFailing goes by name and skips pods that are merely starting, since each new message costs a write.
-func firstFailing(b *cluster.Budget) (first *cluster.Pod) {
+func firstFailing(b *cluster.PDB) (first *cluster.Pod) {
 	for p := range b.Pods() {
 		starting := p.Problem == "" || p.Problem == "ContainerCreating" || p.Problem == "PodInitializing"
 		if !p.Ready && !starting && (first == nil || p.Name < first.Name) {

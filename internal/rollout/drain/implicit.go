@@ -13,8 +13,8 @@ import (
 
 // Charged returns the PDB whose allowance evicting the pod would spend: its PodDisruptionBudget
 // or, if it has none, its workload's implicit budget. It is nil if the eviction is free.
-func (l *Ledger) Charged(p *cluster.Pod) *cluster.Budget {
-	if len(p.Budgets()) > 0 {
+func (l *Ledger) Charged(p *cluster.Pod) *cluster.PDB {
+	if len(p.PDBs()) > 0 {
 		return l.lessDoomed(pdb.Charged(p))
 	}
 	if !p.Healthy() {
@@ -25,8 +25,8 @@ func (l *Ledger) Charged(p *cluster.Pod) *cluster.Budget {
 
 // Implicit returns the PDB that stands in for a PodDisruptionBudget, or nil if the pod needs none.
 // Its pods are those that are Ready and the replacements that are starting, so one that was sick already plays no part.
-func (l *Ledger) Implicit(p *cluster.Pod) *cluster.Budget {
-	if !l.implicit || !p.Replica() || len(p.Budgets()) > 0 {
+func (l *Ledger) Implicit(p *cluster.Pod) *cluster.PDB {
+	if !l.implicit || !p.Replica() || len(p.PDBs()) > 0 {
 		return nil
 	}
 	b, known := l.pdbs[p.Workload]
@@ -34,10 +34,10 @@ func (l *Ledger) Implicit(p *cluster.Pod) *cluster.Budget {
 		loss := l.Loss(p.Workload)
 		healthy, expected := len(loss.Ready), loss.Expected()
 		desired := max(expected-l.Limit(p.Workload), 0)
-		b = &cluster.Budget{
+		b = &cluster.PDB{
 			Key: p.Workload.Key, Owner: p.Workload, Implicit: true, Doomed: len(loss.Doomed),
-			Groups:       []*cluster.Group{{Namespace: p.Namespace, Pods: slices.Concat(loss.Ready, loss.Starting)}},
-			BudgetStatus: cluster.BudgetStatus{Expected: expected, Desired: desired, Healthy: healthy, Allowed: max(healthy-desired, 0)},
+			Groups:    []*cluster.Group{{Namespace: p.Namespace, Pods: slices.Concat(loss.Ready, loss.Starting)}},
+			PDBStatus: cluster.PDBStatus{Expected: expected, Desired: desired, Healthy: healthy, Allowed: max(healthy-desired, 0)},
 		}
 	}
 	l.pdbs[p.Workload] = b

@@ -25,7 +25,7 @@ type Ledger struct {
 	// doomed contains the Ready pods that will go down with their nodes, and whether that can still be called off.
 	doomed map[*cluster.Pod]bool
 	losses map[cluster.Owner]*Loss
-	pdbs   map[cluster.Owner]*cluster.Budget
+	pdbs   map[cluster.Owner]*cluster.PDB
 }
 
 // Loss is what one workload lacks through the rollouts' doing.
@@ -49,7 +49,7 @@ func (l *Loss) Expected() int { return len(l.Ready) + max(l.Down, len(l.Doomed))
 func (r *Rules) NewLedger(s *cluster.Snapshot) *Ledger {
 	return &Ledger{
 		Cluster: s, implicit: !r.IgnoreImplicitBudgets, latest: map[cluster.Owner][]*v1alpha1.MovedWorkload{},
-		doomed: map[*cluster.Pod]bool{}, losses: map[cluster.Owner]*Loss{}, pdbs: map[cluster.Owner]*cluster.Budget{},
+		doomed: map[*cluster.Pod]bool{}, losses: map[cluster.Owner]*Loss{}, pdbs: map[cluster.Owner]*cluster.PDB{},
 	}
 }
 

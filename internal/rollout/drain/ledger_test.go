@@ -76,7 +76,7 @@ func TestImplicitBudgets(t *testing.T) {
 		"opted out":                      {objects: annotated("100%"), want: 8},
 		"a mistyped annotation is not":   {objects: annotated("all"), want: 2},
 		"ignored by the rollout":         {objects: replicas(eight), ignore: true, want: 8},
-		"a real budget takes precedence": {objects: append(replicas(eight), ft.Deployment("web", 8), ft.Budget("web", 8, "5")), want: 5},
+		"a real budget takes precedence": {objects: append(replicas(eight), ft.Deployment("web", 8), ft.PDB("web", 8, "5")), want: 5},
 		"run-once pods have none":        {objects: replicas(eight, ft.OwnedBy("Job")), want: 8},
 	} {
 		rules := Rules{DrainSettings: v1alpha1.DrainSettings{IgnoreImplicitBudgets: c.ignore}}
@@ -123,8 +123,8 @@ func TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget(t *testing.T) {
 		"one pod, which is not evicted again": {objects: returned("r"), want: "empty"},
 		"two under an implicit budget of one": {objects: returned("rr"), want: "wait"},
 		"until the timeout":                   {objects: returned("rr"), idle: time.Hour, want: "timeout"},
-		"one that its budget can spare":       {objects: append(returned("r"), elsewhere, ft.Budget("web", 2, "1")), want: "empty"},
-		"one that it cannot":                  {objects: append(returned("r"), ft.Budget("web", 2, "1")), want: "wait"},
+		"one that its budget can spare":       {objects: append(returned("r"), elsewhere, ft.PDB("web", 2, "1")), want: "empty"},
+		"one that it cannot":                  {objects: append(returned("r"), ft.PDB("web", 2, "1")), want: "wait"},
 	} {
 		s, start := ft.Snapshot(c.objects...), metav1.NewMicroTime(ago(c.idle+time.Minute).Time)
 		record := v1alpha1.NodeProgress{StartTime: &start, Since: start, LastPods: []types.UID{"evicted"}}
@@ -138,9 +138,9 @@ func TestPodsThatReturnGoDownWithTheNodeWithinTheirBudget(t *testing.T) {
 }
 
 func TestABlockedEvictionNamesTheFailingPod(t *testing.T) {
-	s := ft.Snapshot(append(replicas("rr"), ft.Budget("web", 2, "1"))...)
+	s := ft.Snapshot(append(replicas("rr"), ft.PDB("web", 2, "1"))...)
 	p, other := s.Nodes["n"].Pods[0], s.Nodes["n"].Pods[1]
-	b := p.Budgets()[0]
+	b := p.PDBs()[0]
 	b.Healthy, b.Allowed, other.Ready = 1, 0, false
 	for problem, cause := range map[string]string{
 		"CrashLoopBackOff":  other.Name + " is not Ready (CrashLoopBackOff); ",
@@ -148,18 +148,18 @@ func TestABlockedEvictionNamesTheFailingPod(t *testing.T) {
 	} {
 		other.Problem = problem
 		want := "PodDisruptionBudget " + b.String() + " blocks the eviction of pod " + p.Name + ": " + cause + "1 of its 2 pods are healthy, and it needs 1"
-		if got := BudgetWait(b, p).Message; got != want {
+		if got := PDBWait(b, p).Message; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
 
 func TestAPDBWithPodsToSpareSaysWhyItBlocks(t *testing.T) {
-	s := ft.Snapshot(append(replicas("rr"), ft.Budget("web", 2, "1"))...)
+	s := ft.Snapshot(append(replicas("rr"), ft.PDB("web", 2, "1"))...)
 	p := s.Nodes["n"].Pods[0]
-	b := p.Budgets()[0]
+	b := p.PDBs()[0]
 	b.Allowed = 0
-	if got := BudgetWait(b, p).Message; !strings.HasSuffix(got, "an eviction has just spent its allowance") {
+	if got := PDBWait(b, p).Message; !strings.HasSuffix(got, "an eviction has just spent its allowance") {
 		t.Errorf("got %q", got)
 	}
 }

@@ -42,7 +42,7 @@ func (l *Ledger) MarkGoingDown(n *cluster.Node, record *v1alpha1.NodeProgress) {
 }
 
 // lessDoomed returns a PodDisruptionBudget as it will be once its doomed pods are down.
-func (l *Ledger) lessDoomed(b *cluster.Budget) *cluster.Budget {
+func (l *Ledger) lessDoomed(b *cluster.PDB) *cluster.PDB {
 	if b == nil || len(l.doomed) == 0 {
 		return b
 	}

@@ -100,7 +100,7 @@ func (r *Rules) WhyMustFinish(p *cluster.Pod) string {
 		return "is annotated " + cluster.KarpenterDoNotDisrupt
 	case p.NotSafeToEvict && (p.RunOnce || p.Bare()):
 		return "is marked not safe to evict, and nothing would take up its work"
-	case p.RunOnce && slices.ContainsFunc(p.Budgets(), func(b *cluster.Budget) bool { return pdb.Width(b) == 0 }):
+	case p.RunOnce && slices.ContainsFunc(p.PDBs(), func(b *cluster.PDB) bool { return pdb.Width(b) == 0 }):
 		return "runs once, under a PodDisruptionBudget that allows no eviction"
 	}
 	return ""

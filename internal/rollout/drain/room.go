@@ -30,9 +30,9 @@ func (l *Ledger) firstToRoom(pods []*cluster.Pod) []*cluster.Pod {
 // NeedRoom returns those of a node's pods that must run elsewhere before their PDBs let the rest go.
 func (l *Ledger) NeedRoom(pods []*cluster.Pod) []*cluster.Pod { return l.beyond(pods, pdb.Width) }
 
-func (l *Ledger) beyond(pods []*cluster.Pod, limit func(*cluster.Budget) int) []*cluster.Pod {
+func (l *Ledger) beyond(pods []*cluster.Pod, limit func(*cluster.PDB) int) []*cluster.Pod {
 	var excess []*cluster.Pod
-	seen := map[*cluster.Budget]int{}
+	seen := map[*cluster.PDB]int{}
 	for _, p := range pods {
 		if b := l.Charged(p); b != nil && pdb.Width(b) > 0 {
 			if seen[b]++; seen[b] > limit(b) {

@@ -40,10 +40,10 @@ func TestStep(t *testing.T) {
 	pod := func(app, id string, changes ...func(*corev1.Pod)) *corev1.Pod {
 		return clustertest.Pod(app, id, "n", changes...)
 	}
-	spent := clustertest.Budget("web", 3, "1")
+	spent := clustertest.PDB("web", 3, "1")
 	spent.Status.DisruptionsAllowed = 0
 	held := objects{pod("web", "0"), spent}
-	twoRounds := objects{pod("big", "0"), pod("web", "0"), pod("web", "1"), clustertest.Budget("web", 2, "1")}
+	twoRounds := objects{pod("big", "0"), pod("web", "0"), pod("web", "1"), clustertest.PDB("web", 2, "1")}
 	for name, c := range map[string]struct {
 		objects  objects
 		settings v1alpha1.DrainSettings
@@ -113,7 +113,7 @@ func summary(step Step) string {
 }
 
 func TestAllotSpendsNoMoreThanThePodsShow(t *testing.T) {
-	pods := objects{clustertest.Budget("web", 4, "2")}
+	pods := objects{clustertest.PDB("web", 4, "2")}
 	for _, id := range []string{"0", "1", "2", "3"} {
 		pods = append(pods, clustertest.Pod("web", id, "n"))
 	}
@@ -123,7 +123,7 @@ func TestAllotSpendsNoMoreThanThePodsShow(t *testing.T) {
 	if got := Allot(evictions(n.Pods), nil); !slices.Equal(got, evictions(n.Pods[:2])) {
 		t.Errorf("allotted %d pods", len(got))
 	}
-	if got := Allot(evictions(n.Pods), map[cluster.Owner]int{n.Pods[0].Budgets()[0].ID(): 1}); len(got) != 1 {
+	if got := Allot(evictions(n.Pods), map[cluster.Owner]int{n.Pods[0].PDBs()[0].ID(): 1}); len(got) != 1 {
 		t.Errorf("with one eviction under way, allotted %d pods", len(got))
 	}
 	// The PDB's status has yet to show this.

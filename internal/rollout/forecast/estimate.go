@@ -41,7 +41,7 @@ func (q queue) occupyUntil(until time.Duration) {
 // counted, and no pod moves twice.
 func (s *simulation) estimate(obstacles map[string]node.Wait) {
 	run, now := s.load(), s.elapsed(s.now)
-	capacity, slots, allowances := node.Measure(run), map[string]queue{}, map[*cluster.Budget]queue{}
+	capacity, slots, allowances := node.Measure(run), map[string]queue{}, map[*cluster.PDB]queue{}
 	before, after := s.overheads()
 	members := slices.DeleteFunc(slices.Clone(run.Members), func(m node.Member) bool {
 		return m.Node == nil || m.Record.Surplus || !run.Due(m) && !m.Record.Phase.InFlight()
@@ -96,7 +96,7 @@ func (s *simulation) estimate(obstacles map[string]node.Wait) {
 const choices = 8
 
 // bringForward puts first the node whose budgets are free soonest, as the planner would.
-func bringForward(ledger *drain.Ledger, members []node.Member, allowances map[*cluster.Budget]queue) {
+func bringForward(ledger *drain.Ledger, members []node.Member, allowances map[*cluster.PDB]queue) {
 	best, soonest := 0, time.Duration(0)
 	for i, m := range members {
 		if m.Record.Phase.InFlight() {
@@ -127,7 +127,7 @@ func rank(m node.Member) int {
 	return len(m.Node.Pods)
 }
 
-func (s *simulation) estimateDrain(run *node.Run, n *cluster.Node, from time.Duration, allowances map[*cluster.Budget]queue) time.Duration {
+func (s *simulation) estimateDrain(run *node.Run, n *cluster.Node, from time.Duration, allowances map[*cluster.PDB]queue) time.Duration {
 	drained := from
 	for _, p := range n.Pods {
 		if !run.Rules.Role(p).Moves() {

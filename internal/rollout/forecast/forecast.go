@@ -86,7 +86,7 @@ type Node struct {
 	Estimated bool `json:"estimated,omitempty"`
 }
 
-// Blocked is a node that could never start, or would be given back.
+// Blocked is a node that could never start, or whose drain would time out.
 type Blocked struct {
 	Name    string          `json:"name"`
 	Reason  v1alpha1.Reason `json:"reason"`
@@ -235,10 +235,10 @@ func (s *simulation) notes(original *cluster.Snapshot, r *v1alpha1.NodeRollout, 
 			estimated++
 		}
 	}
-	add(estimated > 0, "The simulation stopped at its work limit. The last %s come from slots and budgets alone, without the planner.", phrase.Count(estimated, "node"))
+	add(estimated > 0, "The simulation stopped at its work limit. The last %s come from maxUnavailable and PodDisruptionBudgets alone, without the planner.", phrase.Count(estimated, "node"))
 	add(s.waitedFor > 0, "%s must finish in place. The wait for that is not included.", phrase.Count(s.waitedFor, "pod"))
-	add(s.released > 0, "An operator is expected to release %s from a zero budget. The time that it takes is not included.", phrase.Count(s.released, "pod"))
-	add(s.forced > 0, "Force deletes %s at the drain timeout, which breaks budgets.", phrase.Count(s.forced, "pod"))
+	add(s.released > 0, "An operator is expected to release %s from a PodDisruptionBudget that allows no eviction. The time that it takes is not included.", phrase.Count(s.released, "pod"))
+	add(s.forced > 0, "Force deletes %s at the drain timeout, which violates PodDisruptionBudgets.", phrase.Count(s.forced, "pod"))
 	if estimated == 0 && !s.scaling {
 		stranded := s.stranded()
 		add(stranded > 0, "%s would be left with no node to run on.", phrase.Count(stranded, "pod"))

@@ -60,7 +60,7 @@ func TestSmallClustersWorkedOutByHand(t *testing.T) {
 	type objects = []runtime.Object
 	type spec = v1alpha1.NodeRolloutSpec
 	stateful, big := ft.OwnedBy("StatefulSet"), ft.Requesting("cpu", "5")
-	zero := objects{ft.Pod("w", "0", "b"), ft.Budget("w", 1, "0")}
+	zero := objects{ft.Pod("w", "0", "b"), ft.PDB("w", 1, "0")}
 	full := objects{ft.Pod("w", "0", "a", big), ft.Pod("x", "0", "b", big)}
 	for name, c := range map[string]struct {
 		objects    objects
@@ -73,7 +73,7 @@ func TestSmallClustersWorkedOutByHand(t *testing.T) {
 		"the canary soaks":                {change: func(s *spec, _ *Options) { s.Strategy.Canary = nil }, want: "3m, 0 evicted: a 0s-1m, b 2m-3m"},
 		"the controller's node goes last": {change: func(_ *spec, o *Options) { o.ControllerNode = "a" }, want: "2m, 0 evicted: b 0s-1m, a 1m-2m"},
 		"a budget lets one replica go per start and stop": {
-			objects: objects{ft.Pod("w", "0", "b", stateful, ft.StartedIn(40*time.Second)), ft.Pod("w", "1", "b", stateful, ft.StartedIn(40*time.Second)), ft.Budget("w", 2, "1")},
+			objects: objects{ft.Pod("w", "0", "b", stateful, ft.StartedIn(40*time.Second)), ft.Pod("w", "1", "b", stateful, ft.StartedIn(40*time.Second)), ft.PDB("w", 2, "1")},
 			want:    "2m50s, 2 evicted: a 0s-1m, b 1m-2m50s"},
 		"load balancers settle": {objects: objects{&corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer}}}, want: "3m, 0 evicted: a 0s-1m30s, b 1m30s-3m"},
 		"a zero budget":         {objects: zero, want: "1m, 0 evicted: a 0s-1m, b DisruptionBudget"},
@@ -129,7 +129,7 @@ func TestLimits(t *testing.T) {
 		want    string
 	}{
 		{ft.Web(0), restart("12"), "MaxUnavailable: 12 nodes at a time makes 5 waves of at least 1m5s"},
-		{ft.Mixed(0), restart("20"), "moves 1 pod per 50s, so more than 15 slots gains nothing"},
+		{ft.Mixed(0), restart("20"), "moves 1 pod per 50s, so more than 15 nodes at a time gains nothing"},
 		{ft.Web(0), canary, "Canary: the canary and its soak take 1h1m"},
 		{crowded, restart("3"), "NoRoom: "},
 	} {

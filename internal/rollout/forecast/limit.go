@@ -16,7 +16,7 @@ type bounds struct {
 	// nodes and slots are those of the pool that needs the most waves, and turn is the least that a node takes.
 	nodes, slots int
 	turn         time.Duration
-	// controlPlane counts the nodes that go one at a time, whatever the slots.
+	// controlPlane counts the nodes that go one at a time, whatever maxUnavailable is.
 	controlPlane int
 	// chain is how long the slowest budget needs. It lets width pods go in each cycle.
 	chain, cycle time.Duration
@@ -58,7 +58,7 @@ func (s *simulation) slotsOf(capacity *node.Capacity, n *cluster.Node) int {
 func (s *simulation) boundsOf(run *node.Run) bounds {
 	var b bounds
 	var stop time.Duration
-	capacity, nodes, pods := node.Measure(run), map[string]int{}, map[*cluster.Budget]int{}
+	capacity, nodes, pods := node.Measure(run), map[string]int{}, map[*cluster.PDB]int{}
 	for _, m := range run.Members {
 		if !run.Due(m) {
 			continue
@@ -99,23 +99,23 @@ func (j *journal) limit(total time.Duration) *Limit {
 	}
 	slotTime := time.Duration(j.waves()) * j.turn
 	pace := fmt.Sprintf("%s moves %s per %s", j.slowest, phrase.Count(j.width, "pod"), phrase.Duration(j.cycle))
-	// With this many slots, the waves take no longer than the slowest budget does.
+	// With this many nodes at a time, the waves take no longer than the slowest PDB does.
 	enough := ceilDiv(j.nodes, int((j.chain+j.turn)/max(j.turn, 1)))
 	switch canary := j.spent[v1alpha1.ReasonCanary]; {
 	case canary > total/2 && canary <= total && j.nodes > 1:
 		return &Limit{v1alpha1.ReasonCanary, fmt.Sprintf("the canary and its soak take %s before any other node starts", phrase.Duration(canary))}
 	case j.controlPlane > j.waves() && time.Duration(j.controlPlane)*j.turn > j.chain:
-		return &Limit{v1alpha1.ReasonControlPlane, fmt.Sprintf("%s go one at a time, so more slots would not help", phrase.Count(j.controlPlane, "control-plane node"))}
+		return &Limit{v1alpha1.ReasonControlPlane, fmt.Sprintf("%s go one at a time, so a higher maxUnavailable would not help", phrase.Count(j.controlPlane, "control-plane node"))}
 	case j.spent[v1alpha1.ReasonOneAtATime] > simulated/2:
-		return &Limit{v1alpha1.ReasonNoRoom, "pods have too little room elsewhere, so slots stay idle: more nodes or surge would help, and more slots would not"}
+		return &Limit{v1alpha1.ReasonNoRoom, "pods have too little room elsewhere, so fewer nodes drain at once than maxUnavailable allows: more nodes or surge would help, and a higher maxUnavailable would not"}
 	case j.chain > 0 && j.chain+j.turn >= slotTime:
-		return &Limit{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("%s, so more than %s gains nothing", pace, phrase.Count(max(enough, 1), "slot"))}
+		return &Limit{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("%s, so more than %s at a time gains nothing", pace, phrase.Count(max(enough, 1), "node"))}
 	case j.chain > 0 && total-canary > 3*slotTime/2:
-		return &Limit{v1alpha1.ReasonDisruptionBudget, "nodes wait for their pods' budgets; the slowest, " + pace}
+		return &Limit{v1alpha1.ReasonDisruptionBudget, "nodes wait for their pods' PodDisruptionBudgets; the slowest, " + pace}
 	}
 	message := fmt.Sprintf("%s at a time makes %s of at least %s", phrase.Count(min(j.slots, j.nodes), "node"), phrase.Count(j.waves(), "wave"), phrase.Duration(j.turn))
 	if j.chain > 0 && enough > j.slots {
-		message += fmt.Sprintf("; up to %s would help, and then %s", phrase.Count(enough, "slot"), pace)
+		message += fmt.Sprintf("; up to %s at a time would help, and then %s", phrase.Count(enough, "node"), pace)
 	}
 	return &Limit{v1alpha1.ReasonMaxUnavailable, message}
 }

@@ -88,7 +88,7 @@ func TestExcludedNodesTakeNoTurnAndNoSlot(t *testing.T) {
 }
 
 func TestALocalServiceOnDrainingNodesHoldsNothingUp(t *testing.T) {
-	s := ft.Snapshot(ft.Node("a"), ft.Node("b"), ft.Node("c"), ft.LocalService("web"), ft.Budget("web", 3, "1"),
+	s := ft.Snapshot(ft.Node("a"), ft.Node("b"), ft.Node("c"), ft.LocalService("web"), ft.PDB("web", 3, "1"),
 		ft.Pod("web", "0", "a"), ft.Pod("web", "1", "a"), ft.Pod("web", "2", "b"))
 	r := restart("2")
 	r.Spec.NodeNames = []string{"a", "b"}

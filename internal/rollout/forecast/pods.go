@@ -173,19 +173,19 @@ func (w *world) turnReady(p *cluster.Pod) {
 }
 
 func (w *world) countHealth(p *cluster.Pod, by int) {
-	for _, b := range p.Budgets() {
+	for _, b := range p.PDBs() {
 		setHealthy(b, b.Healthy+by)
 	}
 }
 
-func setHealthy(b *cluster.Budget, healthy int) {
+func setHealthy(b *cluster.PDB, healthy int) {
 	if b.Healthy, b.Allowed = healthy, max(healthy-b.Desired, 0); b.SyncFailure != "" || b.Expected == 0 {
 		b.Allowed = 0
 	}
 }
 
 // recount brings a budget's status up to date, as the disruption controller soon would.
-func recount(b *cluster.Budget) {
+func recount(b *cluster.PDB) {
 	healthy, live := 0, 0
 	for p := range b.Pods() {
 		if p.Healthy() {

@@ -33,8 +33,8 @@ func trouble(r *rand.Rand, s *cluster.Snapshot) {
 			} else if r.IntN(100) == 0 {
 				p.Ready, p.Problem = false, "CrashLoopBackOff"
 			}
-			if len(p.Budgets()) > 0 && r.IntN(300) == 0 {
-				p.Budgets()[0].Desired = p.Budgets()[0].Expected
+			if len(p.PDBs()) > 0 && r.IntN(300) == 0 {
+				p.PDBs()[0].Desired = p.PDBs()[0].Expected
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func TestPromisesHoldOnRandomClusters(t *testing.T) {
 	finished := map[string]int{}
 	for _, seed := range slices.Compact(slices.Sorted(slices.Values(seeds))) {
 		random := rand.New(rand.NewPCG(seed, 4))
-		found, troubled := ft.Untidy(seed, 16), seed%3 == 0
+		found, troubled := ft.RandomWithFaults(seed, 16), seed%3 == 0
 		if seed%5 == 0 {
 			// No provider's pool holds the control plane.
 			found.ControlPlane = 0

@@ -15,7 +15,7 @@ type referee struct {
 	c           *simulation
 	size, limit int
 	// floor is the fewest healthy pods that each budget may have.
-	floor     map[*cluster.Budget]int
+	floor     map[*cluster.PDB]int
 	implicit  map[cluster.Owner]int
 	started   map[string]bool
 	disrupted map[string]int
@@ -23,15 +23,15 @@ type referee struct {
 }
 
 func watch(c *simulation, size, limit int) *referee {
-	r := &referee{c: c, size: size, limit: limit, floor: map[*cluster.Budget]int{}, started: map[string]bool{}, disrupted: map[string]int{}}
-	for _, b := range c.Budgets {
+	r := &referee{c: c, size: size, limit: limit, floor: map[*cluster.PDB]int{}, started: map[string]bool{}, disrupted: map[string]int{}}
+	for _, b := range c.PDBs {
 		r.floor[b] = min(b.Desired, healthy(b))
 	}
 	r.implicit, c.observe = implicitFloors(c.Snapshot), r.see
 	return r
 }
 
-func healthy(b *cluster.Budget) int {
+func healthy(b *cluster.PDB) int {
 	return len(slices.DeleteFunc(slices.Collect(b.Pods()), func(p *cluster.Pod) bool { return !p.Ready || p.Terminating() }))
 }
 
@@ -117,7 +117,7 @@ func implicitFloors(s *cluster.Snapshot) map[cluster.Owner]int {
 		if owner.Kind == "Deployment" {
 			limit = max(w.Replicas/4, 1)
 		}
-		if len(pods) > 0 && len(pods[0].Budgets()) == 0 {
+		if len(pods) > 0 && len(pods[0].PDBs()) == 0 {
 			floors[owner] = readyReplicas(s, owner) - limit
 		}
 	}

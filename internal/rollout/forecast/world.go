@@ -42,7 +42,7 @@ func newWorld(s *cluster.Snapshot, opts Options) *world {
 	// The time to attach a volume is part of a pod's start time, and the time to detach one is not known.
 	clear(s.Attachments)
 	w.learn()
-	for _, b := range s.Budgets {
+	for _, b := range s.PDBs {
 		recount(b)
 	}
 	pods := slices.Clone(s.Unscheduled())

@@ -115,7 +115,7 @@ func (a *advancer) keepSurge(m Member) Move {
 // That PDB guards it from the next rollout too.
 func (r *Run) inDoubt(l lack) bool {
 	return l.uncreated > 0 || len(r.Ledger().Loss(l.workload).Ready) == 0 || slices.ContainsFunc(l.starting, func(p *cluster.Pod) bool {
-		return len(p.Budgets()) == 0 || p.Node == "" || p.Problem != "" && p.Problem != "ContainerCreating" && p.Problem != "PodInitializing"
+		return len(p.PDBs()) == 0 || p.Node == "" || p.Problem != "" && p.Problem != "ContainerCreating" && p.Problem != "PodInitializing"
 	})
 }
 

@@ -48,7 +48,7 @@ func (p *planner) moveOff(c *candidate, d *demand) {
 		if d.turn(d.reserved+1) > 0 {
 			return
 		}
-		eviction := drain.Eviction{Pod: pod, Budget: d.budget}
+		eviction := drain.Eviction{Pod: pod, PDB: d.budget}
 		if p.Ledger().Charged(pod) == d.budget && p.movable(pod) && !slices.Contains(p.Ahead, eviction) && steered(c.Node, pod) && p.room.rehouse(pod) {
 			p.Ahead = append(p.Ahead, eviction)
 			d.pods, d.due, d.reserved = d.pods-1, d.due-1, d.reserved+1

@@ -26,7 +26,7 @@ func TestMovesAheadOnlyWhenItIsSafeAndHelps(t *testing.T) {
 		"once cancelled":                 {change: func(s *scene) { s.rollout.Status.Outcome = &v1alpha1.Outcome{} }},
 		"with no finished node":          {change: func(s *scene) { s.enter("a", v1alpha1.NodePending) }},
 		"with no room on it":             {pod: ft.Requesting("cpu", "2"), change: func(s *scene) { s.snapshot.Set(ft.Pod("x", "0", "a", ft.Requesting("cpu", "7"))) }},
-		"when the budget is spent":       {change: func(s *scene) { s.snapshot.Set(ft.Budget("db", 3, "0")) }},
+		"when the budget is spent":       {change: func(s *scene) { s.snapshot.Set(ft.PDB("db", 3, "0")) }},
 		"when a node in flight needs it": {change: func(s *scene) { s.enter("c", v1alpha1.NodeDraining) }},
 		"from deferred nodes": {change: func(s *scene) {
 			wait := node.Wait{Reason: v1alpha1.ReasonPreflight}

@@ -106,19 +106,19 @@ func (p *planner) assessPod(c *candidate, pod *cluster.Pod) {
 	b := p.Ledger().Charged(pod)
 	if b == nil || pdb.Width(b) == 0 && pdb.ExpectedRelease(p.Cluster, pod) {
 		c.free++
-		if len(pod.Budgets()) == 1 && !pod.Ready && !p.pace.stuck(pod) {
-			c.starting = append(c.starting, p.pace.lane(pod.Budgets()[0]))
+		if len(pod.PDBs()) == 1 && !pod.Ready && !p.pace.stuck(pod) {
+			c.starting = append(c.starting, p.pace.lane(pod.PDBs()[0]))
 		}
 		return
 	}
 	l := p.pace.lane(b)
 	if l.shut() {
 		if c.blocked == (node.Wait{}) {
-			c.blocked = drain.BudgetWait(b, pod)
+			c.blocked = drain.PDBWait(b, pod)
 		}
 		// No operator will release it, so there is nothing to try. Surge is tried all the same, so that the rollout ends.
 		if b.Implicit && !p.Rules.Force && !p.CleaningUp() {
-			c.refused = drain.BudgetWait(b, pod)
+			c.refused = drain.PDBWait(b, pod)
 		}
 		return
 	}

@@ -91,14 +91,14 @@ func replicas(app, nodes string, changes ...func(*corev1.Pod)) objects {
 	for i, node := range strings.Fields(nodes) {
 		all = append(all, ft.Pod(app, fmt.Sprint(i), node, append([]func(*corev1.Pod){ft.OwnedBy("StatefulSet"), ft.StartedIn(time.Minute)}, changes...)...))
 	}
-	return append(all, ft.Budget(app, len(all), "1"))
+	return append(all, ft.PDB(app, len(all), "1"))
 }
 
 // Each case has the nodes a, b and c.
 func TestNext(t *testing.T) {
 	big := ft.Requesting("cpu", "5")
 	full := objects{ft.Pod("w", "0", "a", big), ft.Pod("x", "0", "b", big), ft.Pod("y", "0", "c", big)}
-	overlapping := ft.Budget("w", 1, "1")
+	overlapping := ft.PDB("w", 1, "1")
 	overlapping.Name = "other"
 	for name, c := range map[string]struct {
 		atOnce  int
@@ -127,12 +127,12 @@ func TestNext(t *testing.T) {
 		"no node waits cordoned behind a busy PDB":          {atOnce: 2, objects: replicas("db", "a b"), want: "c a b:MaxUnavailable"},
 		"nodes in flight have reserved the budget":          {atOnce: 3, objects: replicas("db", "a b"), change: func(s *scene) { s.enter("a", v1alpha1.NodeDraining) }, want: "c b:DisruptionBudget"},
 		"more pods than the budget allows at once":          {atOnce: 1, objects: replicas("db", "a a b b c c"), want: "a b:MaxUnavailable c:MaxUnavailable"},
-		"a zero budget waits for the rest":                  {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "b c a:DisruptionBudget"},
-		"and is then tried": {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "0")}, want: "a", change: func(s *scene) {
+		"a zero budget waits for the rest":                  {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.PDB("w", 1, "0")}, want: "b c a:DisruptionBudget"},
+		"and is then tried": {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.PDB("w", 1, "0")}, want: "a", change: func(s *scene) {
 			s.enter("b", v1alpha1.NodeDone)
 			s.enter("c", v1alpha1.NodeDone)
 		}},
-		"two budgets on one pod":              {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.Budget("w", 1, "1"), overlapping}, want: "b c a:MultipleBudgets"},
+		"two budgets on one pod":              {atOnce: 3, objects: objects{ft.Pod("w", "0", "a"), ft.PDB("w", 1, "1"), overlapping}, want: "b c a:MultipleBudgets"},
 		"pods that can only return go singly": {atOnce: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime"},
 		"a drain needs room":                  {atOnce: 3, objects: full, change: func(s *scene) { s.rollout.Spec.Action = v1alpha1.ActionDrain }, want: "a:NoRoom b:NoRoom c:NoRoom"},
 		"or an autoscaler": {atOnce: 3, objects: full, want: "a(alone) b:OneAtATime c:OneAtATime", change: func(s *scene) {
@@ -166,7 +166,7 @@ func TestALargeClusterIsWeighedInBatches(t *testing.T) {
 	for i := range nodes - 1 {
 		s.snapshot.Set(ft.Pod("w", fmt.Sprint(i), ft.NodeName(i)))
 	}
-	s.snapshot.Set(ft.Budget("w", nodes-1, "0"))
+	s.snapshot.Set(ft.PDB("w", nodes-1, "0"))
 	if p := s.next(); len(p.Start) != 1 || p.Start[0].Node.Name != last || len(p.Waits) != nodes-1 {
 		t.Errorf("%d nodes start and %d wait", len(p.Start), len(p.Waits))
 	}

@@ -23,9 +23,9 @@ const (
 // pace predicts how long PDBs would keep a node waiting.
 type pace struct {
 	*Input
-	lanes map[*cluster.Budget]*lane
+	lanes map[*cluster.PDB]*lane
 	// reserved is what each lane starts with.
-	reserved map[*cluster.Budget]int
+	reserved map[*cluster.PDB]int
 	// unstarted contains the nodes that may start.
 	unstarted map[*cluster.Load]bool
 	// firstWave is set until a node other than a canary is done.
@@ -40,7 +40,7 @@ type pace struct {
 
 // lane is one PDB as a queue: each eviction takes a token, which comes back when the replacement is Ready.
 type lane struct {
-	budget *cluster.Budget
+	budget *cluster.PDB
 	// cycle is how long a token is away.
 	cycle time.Duration
 	// tokens contains, in order, how soon each token is free.
@@ -52,7 +52,7 @@ type lane struct {
 }
 
 func newPace(in *Input) *pace {
-	p := &pace{Input: in, lanes: map[*cluster.Budget]*lane{}, reserved: map[*cluster.Budget]int{}, firstWave: true}
+	p := &pace{Input: in, lanes: map[*cluster.PDB]*lane{}, reserved: map[*cluster.PDB]int{}, firstWave: true}
 	if in.Cluster.HasLoadBalancer() {
 		p.lead = in.Rules.LoadBalancerDelay.Or(v1alpha1.DefaultLoadBalancerDelay)
 	}
@@ -102,7 +102,7 @@ func (p *pace) critical(l *lane) bool {
 	return 2*l.cycle >= p.turn && 5*(l.chain()+l.cycle) >= 3*p.horizon
 }
 
-func (p *pace) lane(b *cluster.Budget) *lane {
+func (p *pace) lane(b *cluster.PDB) *lane {
 	if l := p.lanes[b]; l != nil {
 		return l
 	}
@@ -163,7 +163,7 @@ func StartTime(pods []*cluster.Pod) time.Duration {
 }
 
 // cycleOf learns a PDB's pace from a few pods of each of its groups.
-func cycleOf(b *cluster.Budget) time.Duration {
+func cycleOf(b *cluster.PDB) time.Duration {
 	pods := make([]*cluster.Pod, 0, 4*startSamples)
 	for _, g := range b.Groups {
 		pods = append(pods, g.Pods[:min(len(g.Pods), startSamples)]...)

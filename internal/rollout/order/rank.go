@@ -43,14 +43,14 @@ func (p *planner) batches(open []node.Member) iter.Seq[[]node.Member] {
 // onLongChains returns the nodes of the few PDBs that need the most rounds and can take a step now.
 func (p *planner) onLongChains() map[string]bool {
 	const few = 8
-	order := func(a, b *cluster.Budget) int {
+	order := func(a, b *cluster.PDB) int {
 		if longer := b.Expected/pdb.Width(b) - a.Expected/pdb.Width(a); longer != 0 {
 			return longer
 		}
 		return a.Compare(b.Key)
 	}
-	var longest []*cluster.Budget
-	for _, b := range p.Cluster.Budgets {
+	var longest []*cluster.PDB
+	for _, b := range p.Cluster.PDBs {
 		if pdb.Width(b) == 0 || pdb.Allowance(b) == 0 || len(longest) == few && order(b, longest[few-1]) > 0 {
 			continue
 		}

@@ -48,8 +48,8 @@ func TestAgainstTheControlPlane(t *testing.T) {
 	for _, verdict := range before {
 		seen[verdict]++
 	}
-	t.Logf("%d budgets; verdicts: %v", len(s.Budgets), seen)
-	for _, verdict := range []pdb.Verdict{pdb.Evictable, pdb.WaitingOnHealth, pdb.BlockedForGood, pdb.SeveralBudgets} {
+	t.Logf("%d budgets; verdicts: %v", len(s.PDBs), seen)
+	for _, verdict := range []pdb.Verdict{pdb.Evictable, pdb.WaitingOnHealth, pdb.BlockedForGood, pdb.SeveralPDBs} {
 		if seen[verdict] < 15 {
 			t.Errorf("only %d pods are %s, too few to test it", seen[verdict], verdict)
 		}
@@ -68,7 +68,7 @@ func TestAgainstTheControlPlane(t *testing.T) {
 		}
 	}
 	// A pod's change wakes only one of its PDBs, so the controller is made to count them all again.
-	for key := range s.Budgets {
+	for key := range s.PDBs {
 		_, err := client.PolicyV1().PodDisruptionBudgets(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, []byte(`{"metadata":{"labels":{"healed":"true"}}}`), metav1.PatchOptions{})
 		must(t, err)
 	}
@@ -76,14 +76,14 @@ func TestAgainstTheControlPlane(t *testing.T) {
 	eventually(t, func() (err error) { s, after, err = compare(ctx, client); return err })
 	for key, was := range before {
 		// Of an owner that a PDB selects in part, an unhealthy pod may or may not turn out to be selected.
-		inPart := was == pdb.WaitingOnHealth && selectsFirst(s.Pods[key].Budgets()[0])
+		inPart := was == pdb.WaitingOnHealth && selectsFirst(s.Pods[key].PDBs()[0])
 		if was == pdb.BlockedForGood && after[key] != was || was == pdb.WaitingOnHealth && after[key] != pdb.Evictable && !inPart {
 			t.Errorf("%s was %s, and with every pod healthy is %s", key, was, after[key])
 		}
 	}
 }
 
-func selectsFirst(b *cluster.Budget) bool { return strings.Contains(b.Selector.String(), "first") }
+func selectsFirst(b *cluster.PDB) bool { return strings.Contains(b.Selector.String(), "first") }
 
 func populate(t *testing.T, client kubernetes.Interface, scenarios []scenario) map[cluster.Key]byte {
 	ctx, total, replaced := t.Context(), 0, 0
@@ -140,8 +140,8 @@ func compare(ctx context.Context, client kubernetes.Interface) (*cluster.Snapsho
 		return nil, nil, err
 	}
 	var errs []error
-	for key, b := range s.Budgets {
-		c := pdb.Recount(uncounted, uncounted.Budgets[key])
+	for key, b := range s.PDBs {
+		c := pdb.Recount(uncounted, uncounted.PDBs[key])
 		got, want := [...]any{c.Expected, c.Desired, c.Healthy, c.Allowed, c.SyncFailure != ""}, [...]any{b.Expected, b.Desired, b.Healthy, b.Allowed, b.SyncFailure != ""}
 		// The pods of an owner that a snapshot cannot contain stand in for its replicas, which is right only if all are selected.
 		guess := c.Unseen.Kind == "ReplicationController" && selectsFirst(b) && c.Healthy == b.Healthy
@@ -157,14 +157,14 @@ func compare(ctx context.Context, client kubernetes.Interface) (*cluster.Snapsho
 		verdict, _ := judge.Verdict(p)
 		verdicts[key] = verdict
 		recounted, _ := recounting.Verdict(uncounted.Pods[key])
-		if recounted != verdict && (recounted != pdb.Undecided || pdb.Recount(s, p.Budgets()[0]).Unseen.Kind != "ReplicationController") {
+		if recounted != verdict && (recounted != pdb.Undecided || pdb.Recount(s, p.PDBs()[0]).Unseen.Kind != "ReplicationController") {
 			errs = append(errs, fmt.Errorf("%s is %s, but %s without the budget's status", key, verdict, recounted))
 		}
 		want := http.StatusTooManyRequests
 		switch verdict {
 		case pdb.Evictable:
 			want = http.StatusCreated
-		case pdb.SeveralBudgets:
+		case pdb.SeveralPDBs:
 			want = http.StatusInternalServerError
 		}
 		if got := tryEviction(ctx, client, key); got != want || pdb.Allows(p) != (got == http.StatusCreated) || verdict == pdb.Undecided {

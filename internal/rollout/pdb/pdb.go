@@ -17,15 +17,15 @@ func Exempt(p *cluster.Pod) bool {
 }
 
 // Overlaps reports whether the pod is under several PDBs, which the API server refuses to choose between.
-func Overlaps(p *cluster.Pod) bool { return len(p.Budgets()) > 1 && !Exempt(p) }
+func Overlaps(p *cluster.Pod) bool { return len(p.PDBs()) > 1 && !Exempt(p) }
 
 // Charged returns the PDB whose allowance evicting the pod would spend. It is nil if the
 // eviction is free, or if the pod [Overlaps].
-func Charged(p *cluster.Pod) *cluster.Budget {
-	if len(p.Budgets()) != 1 || Exempt(p) {
+func Charged(p *cluster.Pod) *cluster.PDB {
+	if len(p.PDBs()) != 1 || Exempt(p) {
 		return nil
 	}
-	b := p.Budgets()[0]
+	b := p.PDBs()[0]
 	if !p.Ready && (b.AlwaysAllow || b.Healthy >= b.Desired && b.Desired > 0) {
 		return nil
 	}
@@ -33,7 +33,7 @@ func Charged(p *cluster.Pod) *cluster.Budget {
 }
 
 // Allowance is how many evictions the API server would charge to the PDB now.
-func Allowance(b *cluster.Budget) int {
+func Allowance(b *cluster.PDB) int {
 	if b.Stale || len(b.Disrupted) > maxDisrupted {
 		return 0
 	}
@@ -47,7 +47,7 @@ func Allows(p *cluster.Pod) bool {
 }
 
 // Width is the PDB's allowance once all its pods are healthy. At 0, waiting does not help.
-func Width(b *cluster.Budget) int {
+func Width(b *cluster.PDB) int {
 	if b.SyncFailure != "" || b.Expected == 0 {
 		return 0
 	}

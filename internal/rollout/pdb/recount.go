@@ -10,24 +10,24 @@ import (
 
 // Count is the state of a PDB, and how far it can be trusted.
 type Count struct {
-	cluster.BudgetStatus
+	cluster.PDBStatus
 	// Unseen is an owner whose replicas the snapshot does not contain. Its pods stand in for them, so
 	// the count is a guess.
 	Unseen cluster.Owner
 }
 
 // Uncounted reports whether the PDB's status is out of date or was never written.
-func Uncounted(b *cluster.Budget) bool {
+func Uncounted(b *cluster.PDB) bool {
 	return b.Stale || b.Expected == 0 && b.Desired == 0 && b.Healthy == 0 && b.Allowed == 0 && b.SyncFailure == ""
 }
 
 // ByReplicas reports whether the PDB is measured against its owners' replicas, and not against a number.
-func ByReplicas(b *cluster.Budget) bool {
+func ByReplicas(b *cluster.PDB) bool {
 	return b.MaxUnavailable != nil || b.MinAvailable != nil && b.MinAvailable.Type == intstr.String
 }
 
 // Recount works a PDB's status out from pods and owners, as the disruption controller does.
-func Recount(s *cluster.Snapshot, b *cluster.Budget) Count {
+func Recount(s *cluster.Snapshot, b *cluster.PDB) Count {
 	var c Count
 	pods := 0
 	for p := range b.Pods() {
@@ -54,7 +54,7 @@ func Recount(s *cluster.Snapshot, b *cluster.Budget) Count {
 	}
 	if c.SyncFailure != "" {
 		// The controller then leaves the other counters as they were.
-		return Count{BudgetStatus: cluster.BudgetStatus{Expected: b.Expected, Desired: b.Desired, Healthy: b.Healthy, SyncFailure: c.SyncFailure}}
+		return Count{PDBStatus: cluster.PDBStatus{Expected: b.Expected, Desired: b.Desired, Healthy: b.Healthy, SyncFailure: c.SyncFailure}}
 	}
 	if c.Expected > 0 {
 		c.Allowed = max(c.Healthy-c.Desired, 0)
@@ -63,7 +63,7 @@ func Recount(s *cluster.Snapshot, b *cluster.Budget) Count {
 }
 
 // countReplicas counts each owner once and in full, however few of its pods the PDB selects.
-func (c *Count) countReplicas(s *cluster.Snapshot, b *cluster.Budget) {
+func (c *Count) countReplicas(s *cluster.Snapshot, b *cluster.PDB) {
 	counted := map[cluster.Owner]bool{}
 	for p := range b.Pods() {
 		if p.Owner.Kind == "" {

@@ -62,10 +62,10 @@ func ReleaseOf(s *cluster.Snapshot, p *cluster.Pod) Release {
 	if Exempt(p) || Overlaps(p) {
 		return Release{}
 	}
-	if r := intercepted(s, p); r.Outlook != 0 || len(p.Budgets()) == 0 {
+	if r := intercepted(s, p); r.Outlook != 0 || len(p.PDBs()) == 0 {
 		return r
 	}
-	b, set := p.Budgets()[0], p.Labels()
+	b, set := p.PDBs()[0], p.Labels()
 	switch {
 	case set[cnpgCluster] != "":
 		return cloudNativePG(s, p, b)

@@ -24,7 +24,7 @@ const (
 )
 
 // dropsReplicas reports whether the pod leaves the PDB when the labels that give its role say "replica".
-func dropsReplicas(b *cluster.Budget, p *cluster.Pod, roleLabels ...string) bool {
+func dropsReplicas(b *cluster.PDB, p *cluster.Pod, roleLabels ...string) bool {
 	demoted := labels.Merge(p.Labels(), nil)
 	for _, key := range roleLabels {
 		demoted[key] = "replica"
@@ -39,7 +39,7 @@ func switchover(s *cluster.Snapshot, p *cluster.Pod, r Release, instances []*clu
 	return r.with(NotNow, "no replica is Ready on another schedulable node, so it cannot switch over", fix)
 }
 
-func cloudNativePG(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
+func cloudNativePG(s *cluster.Snapshot, p *cluster.Pod, b *cluster.PDB) Release {
 	set := p.Labels()
 	if set[cnpgRole] != "primary" && set["role"] != "primary" || !dropsReplicas(b, p, cnpgRole, "role") {
 		return Release{}
@@ -57,7 +57,7 @@ func cloudNativePG(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Relea
 	return switchover(s, p, r, instances, "Make sure that the replica is streaming.", look).unlessDown(s, appName, "cloudnative-pg")
 }
 
-func zalando(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
+func zalando(s *cluster.Snapshot, p *cluster.Pod, b *cluster.PDB) Release {
 	set := p.Labels()
 	if role := set[spiloRole]; role != "master" && role != "primary" {
 		return Release{}
@@ -87,7 +87,7 @@ func longhorn(s *cluster.Snapshot, p *cluster.Pod) Release {
 	return r.with(Expected, evidence, advice).unlessDown(s, "app", "longhorn-manager")
 }
 
-func rook(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
+func rook(s *cluster.Snapshot, p *cluster.Pod, b *cluster.PDB) Release {
 	r := Release{Operator: "Rook", Trigger: OnFirstOSD}
 	look := phrase.Kubectl(p.Namespace, "get", "cephclusters")
 	if strings.HasPrefix(b.Name, rookPDB+"-") {
@@ -111,7 +111,7 @@ func rook(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
 	return r.with(Expected, "the only OSDs that are down share its node", look).unlessDown(s, "app", "rook-ceph-operator")
 }
 
-func eck(p *cluster.Pod, b *cluster.Budget) Release {
+func eck(p *cluster.Pod, b *cluster.PDB) Release {
 	cluster := p.Labels()[eckCluster]
 	if !strings.HasPrefix(b.Name, cluster+"-es-") {
 		return Release{}
@@ -132,7 +132,7 @@ func eck(p *cluster.Pod, b *cluster.Budget) Release {
 }
 
 // evictionAutoscaler is AKS's automatic PDB management. It adds replicas, which opens only a minAvailable below 100%.
-func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) Release {
+func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.PDB) Release {
 	if b.MinAvailable == nil || *b.MinAvailable == intstr.FromString("100%") || b.SyncFailure != "" {
 		return Release{}
 	}
@@ -155,4 +155,4 @@ func evictionAutoscaler(s *cluster.Snapshot, p *cluster.Pod, b *cluster.Budget) 
 }
 
 // FreesWholeNode reports whether an operator lifts the PDB for a node's other pods once the first has gone.
-func FreesWholeNode(b *cluster.Budget) bool { return b.Name == rookPDB }
+func FreesWholeNode(b *cluster.PDB) bool { return b.Name == rookPDB }

@@ -126,7 +126,7 @@ func TestReleases(t *testing.T) {
 		{"Zalando", with(patroni, pod("1", "b", spilo+"replica")), "", pdb.ExpectedToRelease, "switch over to db-1"},
 		{"Zalando alone", patroni, "", pdb.ExpectedToRelease, "downtime"},
 		{"Zalando with its replica down", with(patroni, pod("1", "b", spilo+"replica", down)), "", pdb.WaitingOnHealth, "no replica"},
-		{"Zalando in a major upgrade", with(patroni, atLeast("postgres-pg-critical-op-pdb", "cluster-name=pg", 1)), "", pdb.SeveralBudgets, ""},
+		{"Zalando in a major upgrade", with(patroni, atLeast("postgres-pg-critical-op-pdb", "cluster-name=pg", 1)), "", pdb.SeveralPDBs, ""},
 
 		{"Longhorn", with(storage, pod("1", "b", manager), pod("user", "a", "app=user", claiming)), "", pdb.ExpectedToRelease, "node b too"},
 		{"Longhorn with the last replica", with(storage, pod("user", "a", "app=user", claiming)), "", pdb.WaitingOnHealth, "last healthy"},
@@ -143,7 +143,7 @@ func TestReleases(t *testing.T) {
 		{"eviction autoscaler", with(deployment, scaler()), "", pdb.ExpectedToRelease, "adds replicas"},
 		{"eviction autoscaler down", with(deployment, scaler(down)), "", pdb.WaitingOnHealth, "none of its pods"},
 		{"eviction autoscaler with no other node", with(deployment, scaler(), cordoned), "", pdb.WaitingOnHealth, "no other"},
-		{"eviction autoscaler and maxUnavailable 0", objects{deployment[0], clustertest.Budget("db", 1, "0"), scaler()}, "", pdb.BlockedForGood, ""},
+		{"eviction autoscaler and maxUnavailable 0", objects{deployment[0], clustertest.PDB("db", 1, "0"), scaler()}, "", pdb.BlockedForGood, ""},
 		{"no operator", deployment, "", pdb.BlockedForGood, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -74,7 +74,7 @@ func knownScenarios() []scenario {
 	add("Deployment", "Ruu", verdicts{ready: pdb.WaitingOnHealth, unready: pdb.WaitingOnHealth}, minAvailable("2"))
 	add("Deployment", "Ruu", verdicts{ready: pdb.WaitingOnHealth, unready: pdb.Evictable}, always)
 	add("Deployment", "RRR", verdicts{ready: pdb.BlockedForGood}, policyv1.PodDisruptionBudgetSpec{Selector: selecting("a")})
-	add("Deployment", "pR", verdicts{pending: pdb.Evictable, ready: pdb.SeveralBudgets}, minAvailable("0"), maxUnavailable("100%"))
+	add("Deployment", "pR", verdicts{pending: pdb.Evictable, ready: pdb.SeveralPDBs}, minAvailable("0"), maxUnavailable("100%"))
 	// The failed pod makes the status expect three, of which only two can ever be healthy.
 	add("Deployment", "Rf", verdicts{ready: pdb.BlockedForGood, failed: pdb.Evictable}, minAvailable("2"))
 	add("StatefulSet", "RRR", verdicts{}, firstOnly)

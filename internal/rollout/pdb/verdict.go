@@ -18,8 +18,8 @@ const (
 	ExpectedToRelease Verdict = "expected to release"
 	// BlockedForGood lasts until someone changes the PDB or the workload.
 	BlockedForGood Verdict = "blocked for good"
-	// SeveralBudgets lasts until someone changes a selector.
-	SeveralBudgets Verdict = "under several PodDisruptionBudgets"
+	// SeveralPDBs lasts until someone changes a selector.
+	SeveralPDBs Verdict = "under several PodDisruptionBudgets"
 	// Undecided means that the snapshot lacks what it takes to tell.
 	Undecided Verdict = "undecided"
 )
@@ -46,20 +46,20 @@ func (st *Standing) Spare() int {
 // Judge gives verdicts on the pods of a snapshot, which must not change meanwhile.
 type Judge struct {
 	s         *cluster.Snapshot
-	standings map[*cluster.Budget]*Standing
+	standings map[*cluster.PDB]*Standing
 	// healthy counts the healthy pods of each owner with replicas. It is nil until it is needed.
 	healthy map[cluster.Owner]int
 }
 
 // NewJudge does no work until it is asked.
 func NewJudge(s *cluster.Snapshot) *Judge {
-	return &Judge{s: s, standings: map[*cluster.Budget]*Standing{}}
+	return &Judge{s: s, standings: map[*cluster.PDB]*Standing{}}
 }
 
 // Verdict judges a pod. The Release is zero unless an operator bears on the verdict.
 func (j *Judge) Verdict(p *cluster.Pod) (Verdict, Release) {
 	if Overlaps(p) {
-		return SeveralBudgets, Release{}
+		return SeveralPDBs, Release{}
 	}
 	own := j.byPDB(p)
 	if own == Evictable {
@@ -87,10 +87,10 @@ func (j *Judge) Verdict(p *cluster.Pod) (Verdict, Release) {
 }
 
 func (j *Judge) byPDB(p *cluster.Pod) Verdict {
-	if Exempt(p) || len(p.Budgets()) == 0 {
+	if Exempt(p) || len(p.PDBs()) == 0 {
 		return Evictable
 	}
-	b := p.Budgets()[0]
+	b := p.PDBs()[0]
 	if !Uncounted(b) && Allows(p) || !p.Ready && b.AlwaysAllow {
 		return Evictable
 	}
@@ -106,7 +106,7 @@ func (j *Judge) byPDB(p *cluster.Pod) Verdict {
 }
 
 // Shut reports whether the PDB's spec asks for every replica, however many there are.
-func Shut(b *cluster.Budget) bool {
+func Shut(b *cluster.PDB) bool {
 	if b.MaxUnavailable != nil {
 		return *b.MaxUnavailable == intstr.FromInt32(0) || *b.MaxUnavailable == intstr.FromString("0%")
 	}
@@ -114,11 +114,11 @@ func Shut(b *cluster.Budget) bool {
 }
 
 // Standing uses the PDB's own status unless it is [Uncounted].
-func (j *Judge) Standing(b *cluster.Budget) *Standing {
+func (j *Judge) Standing(b *cluster.PDB) *Standing {
 	if st := j.standings[b]; st != nil {
 		return st
 	}
-	st := &Standing{Count: Count{BudgetStatus: b.BudgetStatus}}
+	st := &Standing{Count: Count{PDBStatus: b.PDBStatus}}
 	if Uncounted(b) {
 		// A failed count leaves the status stale. Of an owner that we cannot see, the controller knows best.
 		if c := Recount(j.s, b); b.SyncFailure == "" || c.Unseen.Kind == "" && c.SyncFailure == "" {
@@ -136,7 +136,7 @@ func (j *Judge) Standing(b *cluster.Budget) *Standing {
 }
 
 // ceiling does not trust the status, whose expected pods include finished ones and leave out missing ones.
-func (j *Judge) ceiling(b *cluster.Budget) (owned, bare int, firm bool) {
+func (j *Judge) ceiling(b *cluster.PDB) (owned, bare int, firm bool) {
 	type share struct{ replicas, healthy int }
 	shares, firm := map[cluster.Owner]share{}, true
 	for p := range b.Pods() {

@@ -74,7 +74,7 @@ func Goal(run *node.Run, want provider.Want) provider.Goal {
 	goal := provider.Goal{
 		Want: want, Rollout: run.UID, Template: provider.TemplateOf(&run.Spec),
 		Pace:      provider.Pace{Strategy: run.Spec.Strategy, DrainTimeout: run.Spec.Drain.Timeout},
-		Suspended: run.Spec.Suspend, Gated: pause != nil && pause.Reason != v1alpha1.ReasonSurge,
+		Suspended: run.Spec.Suspend, AutoPaused: pause != nil && pause.Reason != v1alpha1.ReasonSurge,
 		Idle: run.InFlight() == 0, ResumeUpgrade: run.Spec.ResumeUpgrade,
 	}
 	if run.Ending() {

@@ -156,12 +156,12 @@ func (p *aksPlay) judgeUpgrade(ctx context.Context) error {
 	}
 	restored := reflect.DeepEqual(p.before.Settings, p.pool.State().Settings)
 	err = p.say("\n  image before       %s\n  image now          %s, on %d of %d nodes\n  settings restored  %t\n  PDBs violated      %d\n",
-		p.before.Image, p.before.LatestImage, current, len(nodes.Items), restored, report.BudgetsBroken)
+		p.before.Image, p.before.LatestImage, current, len(nodes.Items), restored, report.PDBsViolated)
 	err = errors.Join(err, report.Err())
 	switch {
 	case err != nil:
 		return err
-	case current != aksPoolNodes || len(nodes.Items) != aksPoolNodes || !restored || report.BudgetsBroken > 0:
+	case current != aksPoolNodes || len(nodes.Items) != aksPoolNodes || !restored || report.PDBsViolated > 0:
 		return errors.New("the pool did not end as it should")
 	}
 	return p.say("%s", p.Style.Good("The pool is current, and otherwise as it was."))

@@ -109,14 +109,14 @@ func (p *policyPlay) judgePolicy(ctx context.Context) error {
 	}
 	early := p.pool.earlyPods.Load()
 	err = p.say("\n  nodes patched                 %d of %d\n  most reboots of one node      %d\n  pods on an unpatched new node %d\n  PDBs violated                 %d\n",
-		patched, len(machines), mostReboots, early, report.BudgetsBroken)
+		patched, len(machines), mostReboots, early, report.PDBsViolated)
 	err = errors.Join(err, report.Err())
 	switch {
 	case err != nil:
 		return err
 	case patched < len(machines) || len(machines) == scaledPoolNodes:
 		return errors.New("a node was left unpatched, or none was added")
-	case mostReboots > 1 || early > 0 || report.BudgetsBroken > 0:
+	case mostReboots > 1 || early > 0 || report.PDBsViolated > 0:
 		return errors.New("a node was rebooted twice or took work too early, or a PodDisruptionBudget was violated")
 	}
 	return p.say("%s", p.Style.Good("The pool has converged, and every guarantee was kept."))

@@ -81,12 +81,12 @@ func (p *play) judge(ctx context.Context) error {
 // announce prints the referee's count, and fails unless the restart was whole and clean.
 func (s Stage) announce(report referee.Report) error {
 	err := s.say("\n  PDBs violated    %d\n  pods moved       %d\n  nodes restarted  %d\n  most nodes down  %d\n",
-		report.BudgetsBroken, report.PodsMoved, report.NodesRestarted, report.MostNodesDown)
+		report.PDBsViolated, report.PodsMoved, report.NodesRestarted, report.MostNodesDown)
 	err = errors.Join(err, report.Err())
 	switch {
 	case err != nil:
 		return err
-	case report.BudgetsBroken > 0:
+	case report.PDBsViolated > 0:
 		return errors.New("a PodDisruptionBudget was violated")
 	case report.NodesRestarted != poolNodes:
 		return fmt.Errorf("%d nodes restarted, not the %d of the pool", report.NodesRestarted, poolNodes)

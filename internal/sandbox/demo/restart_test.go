@@ -13,7 +13,7 @@ func TestOnlyACleanReportPasses(t *testing.T) {
 		"":                                 {NodesRestarted: poolNodes, PodsMoved: 31},
 		"11 nodes restarted":               {NodesRestarted: poolNodes - 1},
 		"13 nodes restarted":               {NodesRestarted: poolNodes + 1},
-		"PodDisruptionBudget was violated": {NodesRestarted: poolNodes, BudgetsBroken: 1},
+		"PodDisruptionBudget was violated": {NodesRestarted: poolNodes, PDBsViolated: 1},
 		"rebooted with a pod":              {NodesRestarted: poolNodes, Violations: []referee.Violation{{Promise: 3, Node: "a", Text: "rebooted with a pod"}}},
 		"lost its watch":                   {NodesRestarted: poolNodes, Unchecked: []string{"lost its watch"}},
 	} {

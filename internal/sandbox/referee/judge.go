@@ -80,7 +80,7 @@ func judge(log []event, opts Options, scope Scope) (Report, []string) {
 			r.report.NodesRemoved++
 		}
 	}
-	r.report.BudgetsBroken = len(r.broken)
+	r.report.PDBsViolated = len(r.broken)
 	return r.report, covered
 }
 

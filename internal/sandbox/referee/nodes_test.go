@@ -110,7 +110,7 @@ func TestSurgeAndReplace(t *testing.T) {
 	s.reboot("n2")
 	s.adminCordon("n0", false)
 	s.end("r", v1alpha1.RolloutSucceeded, 4)
-	if report := s.report(Options{}, Scope{}); report.Err() != nil || report.NodesRemoved != 1 || report.BudgetsBroken != 1 {
+	if report := s.report(Options{}, Scope{}); report.Err() != nil || report.NodesRemoved != 1 || report.PDBsViolated != 1 {
 		t.Errorf("the platform's own upgrade: %+v", report)
 	}
 }

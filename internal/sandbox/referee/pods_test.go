@@ -88,7 +88,7 @@ func TestBudgets(t *testing.T) {
 		s.evict(fmt.Sprint("web", c.allowed))
 		report := s.report(Options{}, Scope{})
 		wantViolations(t, report, fmt.Sprintf("eviction guarantee: PodDisruptionBudget shop/web wants %d healthy pods, and had %d", 3-c.allowed, 2-c.allowed))
-		if report.BudgetsBroken != 1 || s.report(Options{}, Scope{Nodes: []string{"n3"}}).BudgetsBroken != 0 {
+		if report.PDBsViolated != 1 || s.report(Options{}, Scope{Nodes: []string{"n3"}}).PDBsViolated != 0 {
 			t.Errorf("%v: the broken budget is not counted in its scope alone", c)
 		}
 	}
@@ -109,7 +109,7 @@ func TestForceBreaksBudgetsButNoPromise(t *testing.T) {
 	s.start("r", func(spec *v1alpha1.NodeRolloutSpec) { spec.Drain.Force = true })
 	s.take("r", "n0")
 	s.delete("web0")
-	if report := s.report(Options{}, Scope{}); report.Err() != nil || report.BudgetsBroken != 1 {
+	if report := s.report(Options{}, Scope{}); report.Err() != nil || report.PDBsViolated != 1 {
 		t.Errorf("got %+v", report)
 	}
 }

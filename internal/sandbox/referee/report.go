@@ -17,8 +17,8 @@ type Report struct {
 	Violations []Violation `json:"violations"`
 	// Unchecked says what the referee missed, as it may while the API server is down.
 	Unchecked []string `json:"unchecked,omitempty"`
-	// BudgetsBroken counts the PDBs that a disruption took below their desired health, with force or without.
-	BudgetsBroken int `json:"budgetsBroken"`
+	// PDBsViolated counts the PDBs that a disruption took below their desired health, with force or without.
+	PDBsViolated int `json:"budgetsBroken"`
 	// Evictions counts every move. PodsMoved leaves out the evictions of a moved pod's replacements.
 	Evictions int `json:"evictions"`
 	PodsMoved int `json:"podsMoved"`

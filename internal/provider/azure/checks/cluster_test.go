@@ -156,9 +156,9 @@ func TestAzureUpgradeRules(t *testing.T) {
 	}
 	limit := func(maxUnavailable *intstr.IntOrString, expected, desired int) aksEdit {
 		return func(f *preflight.Facts) {
-			f.Cluster.PutBudget(cluster.Budget{
+			f.Cluster.PutPDB(cluster.PDB{
 				Key: cluster.Key{Namespace: "shop", Name: "cart"}, Selector: labels.Everything(), MaxUnavailable: maxUnavailable,
-				BudgetStatus: cluster.BudgetStatus{Expected: expected, Desired: desired},
+				PDBStatus: cluster.PDBStatus{Expected: expected, Desired: desired},
 			})
 		}
 	}
@@ -185,6 +185,6 @@ func TestAzureUpgradeRules(t *testing.T) {
 		"all must stay":        aksWhen(upgrade, limit(nil, 2, 2)).gives("azure-zero-budget Warn advises: shop/cart allows 0 disruptions of its 2 pods"),
 		"room for one":         aksWhen(upgrade, limit(new(intstr.FromInt(1)), 2, 1)),
 		"unused":               aksWhen(upgrade, limit(nil, 0, 1)),
-		"budgets unread":       aksWhen(upgrade, func(f *preflight.Facts) { f.Cluster.Gaps[cluster.Budgets] = cluster.Gap{Fix: "Grant it."} }).gives("azure-zero-budget Unknown advises: Grant it."),
+		"budgets unread":       aksWhen(upgrade, func(f *preflight.Facts) { f.Cluster.Gaps[cluster.PDBs] = cluster.Gap{Fix: "Grant it."} }).gives("azure-zero-budget Unknown advises: Grant it."),
 	})
 }

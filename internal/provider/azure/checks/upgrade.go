@@ -69,7 +69,7 @@ func (v *view) forceUpgrade() []preflight.Finding {
 		return nil
 	}
 	message := fmt.Sprintf("forceUpgrade is on until %s, so AKS's drain would ignore the cluster's %s",
-		until.UTC().Format(time.RFC3339), phrase.Count(len(v.Cluster.Budgets), "disruption budget"))
+		until.UTC().Format(time.RFC3339), phrase.Count(len(v.Cluster.PDBs), "disruption budget"))
 	fix := blueGreenFix + " Or turn it off: " + v.az("update", "", "--disable-force-upgrade")
 	if v.surveys() {
 		return []preflight.Finding{advice(v1alpha1.SeverityWarn, v.clusterRef(), message, fix)}
@@ -82,17 +82,17 @@ func (v *view) zeroPDBs() (findings []preflight.Finding) {
 	if !v.upgrades() {
 		return nil
 	}
-	if gap, missing := v.Cluster.Gaps[cluster.Budgets]; missing {
-		unknown := preflight.Unknown(cluster.Budgets, gap)
+	if gap, missing := v.Cluster.Gaps[cluster.PDBs]; missing {
+		unknown := preflight.Unknown(cluster.PDBs, gap)
 		unknown.Advisory = true
 		findings = append(findings, unknown)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(v.Cluster.Budgets), cluster.Key.Compare) {
-		b := v.Cluster.Budgets[key]
+	for _, key := range slices.SortedFunc(maps.Keys(v.Cluster.PDBs), cluster.Key.Compare) {
+		b := v.Cluster.PDBs[key]
 		unavailable, err := intstr.GetScaledValueFromIntOrPercent(b.MaxUnavailable, 100, true)
 		if err == nil && unavailable == 0 || b.Expected > 0 && pdb.Width(b) == 0 {
 			findings = append(findings, advice(v1alpha1.SeverityWarn,
-				v1alpha1.ObjectRef{APIVersion: "policy/v1", Kind: string(cluster.Budgets), Namespace: key.Namespace, Name: key.Name},
+				v1alpha1.ObjectRef{APIVersion: "policy/v1", Kind: string(cluster.PDBs), Namespace: key.Namespace, Name: key.Name},
 				fmt.Sprintf("PodDisruptionBudget %s allows 0 disruptions of its %s, and AKS may refuse the upgrade for that, whichever pool they are in", key, phrase.Count(b.Expected, "pod")),
 				blueGreenFix+" Or let the PodDisruptionBudget allow 1 disruption."))
 		}
