@@ -1,14 +1,10 @@
 package deploy
 
 import (
-	"cmp"
-	"errors"
-	"slices"
+	"io/fs"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"sigs.k8s.io/yaml"
 )
 
 // The workloads, both in nodemolt-system.
@@ -17,35 +13,46 @@ const (
 	AgentDaemonSet       = "nodemolt-agent"
 )
 
-// ManagedByLabel says what installed an object: ByHelm or ByInstall.
+// ManagedByLabel is ByHelm on the objects of a release, and ByInstall on those that nodemolt install applies or prints itself.
 const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	ByHelm         = "Helm"
 	ByInstall      = "nodemolt"
 )
 
+// The release that nodemolt install makes in nodemolt-system, and the annotations by which Helm knows a release's objects.
+const (
+	ReleaseName                = "nodemolt"
+	ReleaseNameAnnotation      = "meta.helm.sh/release-name"
+	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// ChartSource is the Helm chart as files. This package does not render it, so that its importers do not link Helm.
+type ChartSource struct {
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	AppVersion string `json:"appVersion"`
+	// Files are keyed by their paths in the chart.
+	Files map[string][]byte `json:"-"`
+}
+
 // Chart returns the Helm chart.
-func Chart() (*chart.Chart, error) {
-	files := chart.Files{}
-	// The chart reaches these two folders through symbolic links, which are not embedded.
-	err := errors.Join(files.Add(manifests, "chart", ""), files.Add(manifests, "crds", "files/crds/"), files.Add(manifests, "rbac", "files/rbac/"))
+func Chart() (*ChartSource, error) {
+	chart := &ChartSource{Files: map[string][]byte{}}
+	err := fs.WalkDir(manifests, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		path, inChart := strings.CutPrefix(name, "chart/")
+		if !inChart {
+			// The chart reaches crds and rbac through symbolic links, which are not embedded.
+			path = "files/" + name
+		}
+		chart.Files[path], err = manifests.ReadFile(name)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return chart.Load(files)
-}
-
-// Render returns what the chart installs, namespaces included, in the order in which to apply it, and its notes.
-func Render(values chart.Values) (objects []*unstructured.Unstructured, notes string, err error) {
-	c, err := Chart()
-	if err != nil {
-		return nil, "", err
-	}
-	stream, notes, err := c.Render(chart.Release{Name: c.Name, Service: ByInstall}, values)
-	if err != nil {
-		return nil, "", err
-	}
-	objects, err = Decode(strings.NewReader(stream))
-	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return cmp.Compare(rank(a), rank(b)) })
-	return objects, notes, err
+	return chart, yaml.Unmarshal(chart.Files["Chart.yaml"], chart)
 }

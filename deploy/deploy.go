@@ -23,6 +23,9 @@ const (
 	AgentAccount      = "nodemolt-agent"
 )
 
+// FieldManager owns the fields that Apply sets.
+const FieldManager = "nodemolt"
+
 //go:embed crds/*.yaml rbac/*.yaml all:chart
 var manifests embed.FS
 
@@ -74,9 +77,14 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 
 // Apply creates or updates the objects in order, and returns once every CRD among them is served.
 func Apply(ctx context.Context, c client.Client, objects []*unstructured.Unstructured) error {
+	return ApplyAs(ctx, c, FieldManager, objects...)
+}
+
+// ApplyAs is Apply under another field manager.
+func ApplyAs(ctx context.Context, c client.Client, manager string, objects ...*unstructured.Unstructured) error {
 	for _, object := range objects {
 		config := client.ApplyConfigurationFromUnstructured(object.DeepCopy())
-		if err := c.Apply(ctx, config, client.FieldOwner("nodemolt"), client.ForceOwnership); err != nil {
+		if err := c.Apply(ctx, config, client.FieldOwner(manager), client.ForceOwnership); err != nil {
 			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

@@ -40,7 +40,7 @@ func versions(crd map[string]any) any {
 	return spec["versions"]
 }
 
-// Confined reports whether the admission policy that holds each agent to its node is in the cluster, and bound.
+// Confined reports whether the admission policy that limits each agent to its node is in the cluster, and bound.
 func Confined(ctx context.Context, c client.Client) (bool, error) {
 	objects, err := load("rbac/own-node.yaml")
 	if err != nil {

@@ -37,7 +37,8 @@ func kinds() []schema.GroupKind {
 	return all
 }
 
-func rank(o *unstructured.Unstructured) int {
+// Rank is an object's place in the order of installation, or -1 for a kind that Installed would not find.
+func Rank(o *unstructured.Unstructured) int {
 	return slices.Index(kinds(), o.GroupVersionKind().GroupKind())
 }
 
@@ -95,7 +96,7 @@ func OfferToHelm(ctx context.Context, c client.Client) error {
 	for _, o := range objects {
 		o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{ManagedByLabel: ByHelm}))
 		o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{
-			"meta.helm.sh/release-name": "nodemolt", "meta.helm.sh/release-namespace": v1alpha1.SystemNamespace,
+			ReleaseNameAnnotation: ReleaseName, ReleaseNamespaceAnnotation: v1alpha1.SystemNamespace,
 		}))
 	}
 	return errors.Join(err, Apply(ctx, c, objects))

@@ -75,11 +75,14 @@ func TestInstall(t *testing.T) {
 		node.Annotations = map[string]string{v1alpha1.MarksAnnotation: "cordon"}
 	})
 	run(t, env, "uninstall --as nobody", 2, "you may not list")
-	run(t, env, "uninstall --keep-namespaces", 0, "the marks on "+node.Name, "one runs here")
+	run(t, env, "uninstall --keep-namespaces", 0, "the cordons and taints on "+node.Name, "one runs here")
 	if spec := env.Node(node.Name).Spec; spec.Unschedulable || slices.Contains(spec.Taints, gate) {
-		t.Errorf("the node was not given back: %+v", spec)
+		t.Errorf("the node was not cleaned up: %+v", spec)
 	}
 	env.Refresh(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.SystemNamespace}})
+	if left := revisions(t, env); len(left) > 0 {
+		t.Errorf("Helm would still list the release: %v", left)
+	}
 }
 
 func controllerIsRestricted(t *testing.T, env *sandboxtest.Env) {
@@ -103,6 +106,6 @@ func upgrades(t *testing.T, env *sandboxtest.Env) {
 	}
 
 	d := controllerDeployment(env)
-	env.Edit(d, func() { d.Labels[deploy.ManagedByLabel] = deploy.ByHelm })
+	env.Edit(d, func() { d.Annotations[deploy.ReleaseNameAnnotation] = "theirs" })
 	run(t, env, "install", 2, "use helm upgrade")
 }

@@ -34,7 +34,7 @@ func TestUninstallUndoesAPolicy(t *testing.T) {
 	})
 	machines := env.AddNodes(2)
 	run(t, env, "install --set startupTaint.enabled=true --set startupTaint.apiVersion=v1beta1", 0)
-	gated := func(n *corev1.Node) bool { return slices.ContainsFunc(n.Spec.Taints, doctor.IsGate) }
+	gated := func(n *corev1.Node) bool { return slices.ContainsFunc(n.Spec.Taints, doctor.IsStartupTaint) }
 	gatesNewNodes := func() bool {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new", Labels: map[string]string{corev1.LabelOSStable: "linux"}}}
 		env.Must(env.Client.Create(t.Context(), node, client.DryRunAll))
@@ -76,7 +76,7 @@ func TestUninstallUndoesAPolicy(t *testing.T) {
 	}
 	setStatus(env.NodeState(stranded), `{"reportTime": "2020-01-01T00:00:00Z"}`)
 	setStatus(policy, `{"stoppedClusterChannel": {"channel": "stable"}}`)
-	run(t, env, "uninstall --dry-run", 0, "the marks on "+held, "the updater's setting on "+machines[0].Name(), "sets it back to stable")
+	run(t, env, "uninstall --dry-run", 0, "the cordons and taints on "+held, "the updater's setting on "+machines[0].Name(), "sets it back to stable")
 	setStatus(policy, `{"stoppedClusterChannel": null}`)
 
 	sandboxtest.Until(t, "the policy's deletion", func() bool {

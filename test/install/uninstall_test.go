@@ -58,7 +58,7 @@ func TestLifeOnAKS(t *testing.T) {
 	env := ownAKS(t)
 	run(t, env.Env, "install --set azure.clientID=0a1b2c3d-0000-4000-8000-000000000000", 0)
 	awaitReplicas(t, env.Env, 2)
-	// The controller's budget does not hold up the only node.
+	// The controller's PodDisruptionBudget does not block the only node.
 	env.WaitPhase(env.Rollout(v1alpha1.NodeRolloutSpec{Target: v1alpha1.Target{Pool: "system"}}), v1alpha1.RolloutSucceeded)
 	awaitReplicas(t, env.Env, 2)
 	diagnoses(t, env)
@@ -116,7 +116,7 @@ func wantNoTrace(t *testing.T, env *akstest.Env, pool *azuresim.Pool) {
 	}
 	for _, node := range env.Nodes() {
 		if text := fmt.Sprint(node.Annotations, node.Spec.Taints); cordoned(node) || strings.Contains(text, "nodemolt.io") || strings.Contains(text, "scale-down") {
-			t.Errorf("node %s was not given back: %+v, %s", node.Name, node.Spec, text)
+			t.Errorf("node %s was not cleaned up: %+v, %s", node.Name, node.Spec, text)
 		}
 	}
 	left, err := env.ControlPlane.Kubectl(t.Context(), "get", "-A", "-o", "name", "crds,namespaces,clusterroles,clusterrolebindings,validatingadmissionpolicies,pods").Output()

@@ -92,7 +92,7 @@ func uninstall(c *cluster) {
 	for _, g := range c.guests {
 		c.wantReleased(g)
 		c.wantOn(g, updaterProbe, ownUpdater)
-		c.awaitOn(g, "! pidof -q nodemolt nodemolt-agent")
+		c.awaitOn(g, "! pidof -q nodemolt-controller nodemolt-agent")
 	}
 	c.eventually(func() error {
 		err := c.read(named(&corev1.Namespace{}, "", v1alpha1.SystemNamespace))

@@ -19,7 +19,7 @@ import (
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
 	"github.com/nodemolt/nodemolt/internal/cli"
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/install"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
@@ -34,6 +34,13 @@ func byID(objects []*unstructured.Unstructured) map[string]any {
 	found := map[string]any{}
 	for _, o := range objects {
 		unstructured.RemoveNestedField(o.Object, "metadata", "labels", deploy.ManagedByLabel)
+		if o.GetKind() == "Deployment" {
+			// Plain manifests store their values here, and Helm in its release.
+			unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "nodemolt.io/values")
+			if len(o.GetAnnotations()) == 0 {
+				o.SetAnnotations(nil)
+			}
+		}
 		found[deploy.ID(o)] = o.Object
 	}
 	return found
@@ -51,9 +58,9 @@ func TestInstallRendersWhatHelmDoes(t *testing.T) {
 		must(t, err)
 		data, err := os.ReadFile(file)
 		must(t, err)
-		values, err := chart.ReadValues(strings.NewReader(string(data)))
+		values, err := install.ReadValues(strings.NewReader(string(data)))
 		must(t, err)
-		ours, _, err := deploy.Render(values)
+		ours, err := install.Render(values)
 		must(t, err)
 		theirs, err := deploy.Decode(strings.NewReader(helm.run([]string{"template", "nodemolt", shipped(t, "chart"), "-f", file}, 0)))
 		must(t, err)
@@ -68,20 +75,57 @@ func TestInstallRendersWhatHelmDoes(t *testing.T) {
 	}
 }
 
+// commandLine returns a function that runs nodemolt, and checks its exit status and what it wrote.
+func commandLine(t *testing.T, env *sandboxtest.Env) func(line string, status int, text string) {
+	return func(line string, status int, text string) {
+		t.Helper()
+		var out strings.Builder
+		args := append([]string{"nodemolt", "--kubeconfig", env.ControlPlane.Kubeconfig()}, strings.Fields(line)...)
+		if got := cli.Run(t.Context(), args, cli.Process{Out: &out, Err: &out}); got != status || !strings.Contains(out.String(), text) {
+			t.Fatalf("%s: status %d, want %d and %q\n%s", line, got, status, text, &out)
+		}
+	}
+}
+
+func TestHelmManagesTheReleaseThatInstallMakes(t *testing.T) {
+	t.Parallel()
+	env := sandboxtest.Dedicated(t, sandbox.Options{NoInstall: true, NoReferee: true})
+	helm, nodemolt := newTool(t, "helm", "KUBECONFIG="+env.ControlPlane.Kubeconfig()), commandLine(t, env)
+	env.Must(os.Symlink(shipped(t, "chart"), filepath.Join(helm.dir, "chart")))
+	const upgrade = "upgrade nodemolt ./chart -n nodemolt-system --reuse-values "
+
+	// Helm would refuse to change a field that the plain manifests still owned.
+	plain, err := install.Render(install.Values{"poolLabel": "example.com/pool"})
+	env.Must(err)
+	env.Must(deploy.Apply(t.Context(), env.Client, plain))
+	nodemolt("install", 0, "applied")
+	nodemolt("install --crds-only", 0, "applied")
+	helm.do("list -n nodemolt-system", 0, "nodemolt", "deployed")
+	helm.do(upgrade+"--set image.tag=next", 0)
+	nodemolt("install --set controller.replicas=1", 0, "applied")
+	helm.do("get values nodemolt -n nodemolt-system", 0, "poolLabel: example.com/pool", "tag: next", "replicas: 1")
+	helm.do("rollback nodemolt 1 -n nodemolt-system", 0)
+
+	helm.do(upgrade+"--labels nodemolt.io/installer=null", 0)
+	nodemolt("install", 2, "use helm upgrade")
+	helm.do(upgrade+"--labels nodemolt.io/installer=nodemolt", 0)
+	nodemolt("install", 0, "applied")
+
+	helm.do("uninstall nodemolt -n nodemolt-system --keep-history", 0)
+	env.Must(env.ControlPlane.Kubectl(t.Context(), "get", "crd", "noderollouts.nodemolt.io").Run())
+	env.Must(env.ControlPlane.Kubectl(t.Context(), "wait", "--for=delete", "namespace/"+v1alpha1.ChecksNamespace, "--timeout=2m").Run())
+	nodemolt("install", 0, "applied")
+	nodemolt("uninstall --keep-namespaces", 0, "Uninstalled")
+	helm.do("status nodemolt -n nodemolt-system", 1, "not found")
+}
+
 func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	t.Parallel()
 	env := sandboxtest.Dedicated(t, sandbox.Options{NoInstall: true, NoReferee: true})
 	env.AddNodes(2)
 	helm := newTool(t, "helm", "KUBECONFIG="+env.ControlPlane.Kubeconfig())
 	env.Must(os.Symlink(shipped(t, "chart"), filepath.Join(helm.dir, "chart")))
-	nodemolt := func(command string, status int, text string) {
-		t.Helper()
-		var out strings.Builder
-		got := cli.Run(t.Context(), []string{"nodemolt", command, "--kubeconfig", env.ControlPlane.Kubeconfig()}, cli.Process{Out: &out, Err: &out})
-		if got != status || !strings.Contains(out.String(), text) {
-			t.Fatalf("%s: status %d, want %d and %q\n%s", command, got, status, text, &out)
-		}
-	}
+	nodemolt := commandLine(t, env)
 	controller := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: deploy.ControllerDeployment}}
 
 	helm.do("install nodemolt ./chart -n nodemolt-system --create-namespace --wait", 0, "nodemolt doctor")

@@ -1,7 +1,4 @@
-{{/*
-nodemolt install renders these templates too, with the functions in internal/chart/functions.go.
-Put nodemolt.labels on every object: install and uninstall find what to remove by them.
-*/}}
+{{/* Put these on every object: nodemolt install and uninstall find what to remove by them. */}}
 {{- define "nodemolt.labels" -}}
 app.kubernetes.io/name: nodemolt
 app.kubernetes.io/managed-by: {{ .Release.Service }}

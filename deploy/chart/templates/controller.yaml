@@ -30,7 +30,7 @@ spec:
       {{- include "nodemolt.pullSecrets" . | nindent 6 }}
       {{- end }}
       nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") (.Values.controller.nodeSelector | default (dict)) | toJson }}
-      # Only the controller lifts its own cordons and taints, so it must be able to start behind them.
+      # Only the controller removes its own cordons and taints, so it must be able to start behind them.
       tolerations:
         - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
         - {key: startup-taint.cluster-autoscaler.kubernetes.io/nodemolt, operator: Exists}
@@ -55,8 +55,8 @@ spec:
         - name: controller
           image: {{ printf "%s/nodemolt:%s" .Values.image.registry (include "nodemolt.tag" .) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/nodemolt-controller]
           args:
-            - controller
             - --health-address=:8081
             - --log-format={{ .Values.controller.logFormat }}
             - --azure-credential={{ $credential }}
@@ -142,7 +142,7 @@ metadata:
   labels:
     {{- include "nodemolt.labels" . | nindent 4 }}
 spec:
-  # The controller may be stopped at any time, and a tighter budget would hold up a node that has both replicas.
+  # The controller may be stopped at any time, and a tighter limit would block the drain of a node that has both replicas.
   maxUnavailable: 100%
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

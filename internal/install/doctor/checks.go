@@ -64,12 +64,12 @@ func controller(f *Facts) Result {
 		return pass("running")
 	}
 	message := "nothing renews its Lease"
-	if marked := Marked(f.Nodes.Value); len(marked) > 0 {
-		message += ", and its cordons or taints are on " + phrase.List(marked, maxNames)
+	if nodes := NeedCleanup(f.Nodes.Value); len(nodes) > 0 {
+		message += ", and its cordons or taints are on " + phrase.List(nodes, maxNames)
 	}
 	switch {
 	case d.Name == "":
-		return block(message, "Run nodemolt install, or nodemolt controller outside the cluster. To give the nodes back and leave, run nodemolt uninstall.")
+		return block(message, "Run nodemolt install, or nodemolt controller outside the cluster. To clean the nodes up and remove nodemolt, run nodemolt uninstall.")
 	case anyWaits(f.Pods, "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"):
 		if slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return strings.HasPrefix(c.Image, "localhost/") }) {
 			return block(message, "Its image is in no registry: push it to yours, and set the value image.registry. "+look)

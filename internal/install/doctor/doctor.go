@@ -106,19 +106,19 @@ func Run(f *Facts) Report {
 	return report
 }
 
-// IsGate tells the taint behind which a new node is patched.
-func IsGate(t corev1.Taint) bool {
+// IsStartupTaint tells the taint behind which a new node is patched.
+func IsStartupTaint(t corev1.Taint) bool {
 	return t.Key == v1alpha1.StartupTaint
 }
 
-// Marked names the nodes that carry something of nodemolt's to undo.
-func Marked(nodes []corev1.Node) []string {
+// NeedCleanup names the nodes that have a cordon, a taint or an annotation of nodemolt's to remove.
+func NeedCleanup(nodes []corev1.Node) []string {
 	var names []string
 	for i := range nodes {
 		node := &nodes[i]
-		// A node that failed after a reboot keeps its marks until someone uncordons it.
+		// A node that failed after a reboot stays cordoned until someone uncordons it.
 		quarantined := node.Spec.Unschedulable && node.Annotations[v1alpha1.FailedAnnotation] != ""
-		if slices.ContainsFunc(node.Spec.Taints, IsGate) || node.Annotations[v1alpha1.MarksAnnotation] != "" && !quarantined || node.Annotations[v1alpha1.RolloutAnnotation] != "" {
+		if slices.ContainsFunc(node.Spec.Taints, IsStartupTaint) || node.Annotations[v1alpha1.MarksAnnotation] != "" && !quarantined || node.Annotations[v1alpha1.RolloutAnnotation] != "" {
 			names = append(names, node.Name)
 		}
 	}

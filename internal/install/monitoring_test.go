@@ -1,4 +1,4 @@
-package deploy
+package install
 
 import (
 	"os"
@@ -54,8 +54,8 @@ func TestMonitoringValuesTakeEffect(t *testing.T) {
 }
 
 func TestEachAlertHasItsRunbook(t *testing.T) {
-	rules, _ := manifests.ReadFile("chart/files/monitoring/rules.yaml")
-	page, err := os.ReadFile("../docs/monitoring.md")
+	rules, _ := os.ReadFile("../../deploy/chart/files/monitoring/rules.yaml")
+	page, err := os.ReadFile("../../docs/monitoring.md")
 	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(string(rules), -1)
 	if err != nil || len(alerts) == 0 {
 		t.Fatal(len(alerts), err)

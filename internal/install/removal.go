@@ -1,4 +1,4 @@
-package cli
+package install
 
 import (
 	"context"
@@ -19,16 +19,16 @@ import (
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
-// A waitNotice says what a command waits for: at once, again when that changes, and now and then meanwhile.
+// A waitNotice says what uninstall waits for: at once, again when that changes, and now and then meanwhile.
 type waitNotice struct {
 	text string
 	told time.Time
 }
 
-func (n *waitNotice) tell(a *app, text string) {
-	if since := time.Since(n.told); since > patience || text != n.text && since > renewalSpan {
+func (n *waitNotice) tell(c Cluster, text string) {
+	if since := time.Since(n.told); since > 30*time.Second || text != n.text && since > 4*time.Second {
 		n.text, n.told = text, time.Now()
-		a.notef("Waiting for %s...", text)
+		c.Notef("Waiting for %s...", text)
 	}
 }
 
@@ -40,7 +40,7 @@ type remains struct {
 }
 
 func (r remains) String() string {
-	text := phrase.List(r.objects, maxNamedNodes) + " to go"
+	text := phrase.List(r.objects, maxNames) + " to go"
 	if len(r.stopping) > 0 {
 		text += "; still stopping: " + phrase.List(r.stopping, 3)
 	}
@@ -52,7 +52,7 @@ func podOnNode(pod *corev1.Pod) string {
 }
 
 // awaitRemoval returns once the deleted objects have gone.
-func (a *app) awaitRemoval(ctx context.Context, c *connection, deleted []*unstructured.Unstructured) (waitingFor string, err error) {
+func (c Cluster) awaitRemoval(ctx context.Context, deleted []*unstructured.Unstructured) (waitingFor string, err error) {
 	var notice waitNotice
 	waitingFor = "the API server"
 	err = wait.PollUntilContextCancel(ctx, uninstallPoll, true, func(ctx context.Context) (bool, error) {
@@ -64,7 +64,7 @@ func (a *app) awaitRemoval(ctx context.Context, c *connection, deleted []*unstru
 			left.objects = append(left.objects, deploy.ID(object)+keptBy(object))
 		}
 		for _, namespace := range []string{v1alpha1.SystemNamespace, v1alpha1.ChecksNamespace} {
-			if err := a.sweepPods(ctx, c, namespace, &left); err != nil {
+			if err := c.sweepPods(ctx, namespace, &left); err != nil {
 				return false, err
 			}
 		}
@@ -72,21 +72,21 @@ func (a *app) awaitRemoval(ctx context.Context, c *connection, deleted []*unstru
 			return true, nil
 		}
 		waitingFor = left.String()
-		notice.tell(a, waitingFor)
+		notice.tell(c, waitingFor)
 		return false, nil
 	})
 	return waitingFor, errors.Join(ctx.Err(), err)
 }
 
 // stillThere reads the objects again.
-func (c *connection) stillThere(ctx context.Context, objects []*unstructured.Unstructured) (left []*unstructured.Unstructured, err error) {
+func (c Cluster) stillThere(ctx context.Context, objects []*unstructured.Unstructured) (left []*unstructured.Unstructured, err error) {
 	for _, object := range objects {
 		now := object.DeepCopy()
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(object), now); {
 		case err == nil:
 			left = append(left, now)
 		case !apierrors.IsNotFound(err):
-			return nil, c.explainAny(err, "get", deploy.ID(object))
+			return nil, fmt.Errorf("get %s: %w", deploy.ID(object), err)
 		}
 	}
 	return left, nil
@@ -112,17 +112,17 @@ func keptBy(o *unstructured.Unstructured) string {
 
 // sweepPods deletes nodemolt's own pods from dead nodes with no grace period. They keep no data, and a kubelet that
 // comes back stops them. Those on Ready nodes are added to left.
-func (a *app) sweepPods(ctx context.Context, c *connection, namespace string, left *remains) error {
+func (c Cluster) sweepPods(ctx context.Context, namespace string, left *remains) error {
 	var pods corev1.PodList
 	if err := c.List(ctx, &pods, client.InNamespace(namespace)); err != nil {
-		return c.explain(err, "list", "pods")
+		return fmt.Errorf("list pods: %w", err)
 	}
 	if len(pods.Items) == 0 {
 		return nil
 	}
 	var nodes corev1.NodeList
 	if err := c.List(ctx, &nodes); err != nil {
-		return c.explain(err, "list", "nodes")
+		return fmt.Errorf("list nodes: %w", err)
 	}
 	ready := readyNodes(nodes.Items)
 	for i := range pods.Items {
@@ -134,9 +134,9 @@ func (a *app) sweepPods(ctx context.Context, c *connection, namespace string, le
 			left.stopping = append(left.stopping, podOnNode(pod))
 		case pod.DeletionGracePeriodSeconds == nil || *pod.DeletionGracePeriodSeconds > 0:
 			if err := c.Delete(ctx, pod, client.GracePeriodSeconds(0)); client.IgnoreNotFound(err) != nil {
-				return c.explain(err, "delete", "pods")
+				return fmt.Errorf("delete %s: %w", podOnNode(pod), err)
 			}
-			a.notef("Node %s is not Ready, so pod %s/%s was deleted without waiting for it.", pod.Spec.NodeName, pod.Namespace, pod.Name)
+			c.Notef("Node %s is not Ready, so pod %s/%s was deleted without waiting for it.", pod.Spec.NodeName, pod.Namespace, pod.Name)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package deploy
+package install
 
 import (
 	"encoding/json"
@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/deploy"
 )
 
 const guid = "0a1b2c3d-0000-4000-8000-000000000000"
@@ -14,24 +14,18 @@ const guid = "0a1b2c3d-0000-4000-8000-000000000000"
 // render returns each object as JSON, by its ID.
 func render(t *testing.T, assignments string) (map[string]string, error) {
 	t.Helper()
-	c, err := Chart()
-	if err != nil {
-		t.Fatal(err)
+	values := Values{}
+	if err := Set(values, strings.Fields(assignments)...); err != nil {
+		return nil, err
 	}
-	values := chart.Values{}
-	for assignment := range strings.FieldsSeq(assignments) {
-		if err := c.Set(values, assignment); err != nil {
-			return nil, err
-		}
-	}
-	objects, _, err := Render(values)
+	objects, err := Render(values)
 	texts := map[string]string{}
 	for _, o := range objects {
-		if rank(o) < 0 || o.GetLabels()[ManagedByLabel] != ByInstall {
-			t.Errorf("uninstall would miss %s: give it nodemolt.labels, and add its kind to kinds", ID(o))
+		if deploy.Rank(o) < 0 || o.GetLabels()[deploy.ManagedByLabel] != deploy.ByInstall {
+			t.Errorf("uninstall would miss %s: give it nodemolt.labels, and add its kind to kinds", deploy.ID(o))
 		}
 		data, _ := json.Marshal(o)
-		texts[ID(o)] = string(data)
+		texts[deploy.ID(o)] = string(data)
 	}
 	return texts, err
 }
@@ -58,7 +52,11 @@ func TestEachValueTakesEffect(t *testing.T) {
 		{`controller.nodeSelector.example\.com/on=true`, controller, `{"example.com/on":"true","kubernetes.io/os":"linux"}`},
 		{`controller.tolerations=[{"key":"mine"}]`, controller, `"operator":"Exists"},{"key":"mine"}]`},
 		{"controller.podLabels.team=no", controller, `"team":"no"`},
-		{"controller.podAnnotations.note={{x}}", controller, `"note":"{{x}}"`},
+		{`controller.podAnnotations.note=\{{x}}`, controller, `"note":"{{x}}"`},
+		{"image.pullSecrets={a,b}", agent, `"imagePullSecrets":[{"name":"a"},{"name":"b"}]`},
+		{"controller.env[0].name=A,controller.env[0].value=b", controller, `{"name":"A","value":"b"}`},
+		{`controller.nodeSelector={"a":"b"}`, controller, `{"a":"b","kubernetes.io/os":"linux"}`},
+		{"controller.replicas=1 image.tag=7 controller.replicas=null", controller, `"replicas":2`},
 		{`controller.env=[{"name":"HTTPS_PROXY","value":"p"}]`, controller, `{"name":"HTTPS_PROXY","value":"p"}`},
 		{"agent.enabled=false", agent, ""},
 		{"agent.priorityClassName=high", agent, `"priorityClassName":"high"`},
@@ -87,13 +85,13 @@ func TestWrongValuesAreNamed(t *testing.T) {
 	for set, want := range map[string]string{
 		"replicas=1":                                "replicas is unknown: use one of agent,",
 		"controller.replica=1":                      "controller.replica is unknown: use one of env,",
-		"controller.replicas=two":                   "controller.replicas must be of type integer",
-		"controller.replicas=0":                     "controller.replicas should be greater",
-		"controller=1":                              "controller must be of type object",
-		"image.registry=https://r.example":          "image.registry should match",
-		"agent.packageDatabase=/etc":                "agent.packageDatabase should be one of",
-		"azure.cloud=mars":                          "azure.cloud should be one of",
-		"azure.clientID=me":                         "azure.clientID should match",
+		"controller.replicas=two":                   "'/controller/replicas': got string, want integer",
+		"controller.replicas=0":                     "'/controller/replicas': minimum",
+		"controller=1":                              "'/controller': got number, want object",
+		"image.registry=https://r.example":          "'/image/registry': 'https://r.example' does not match",
+		"agent.packageDatabase=/etc":                "'/agent/packageDatabase': value must be one of",
+		"azure.cloud=mars":                          "'/azure/cloud': value must be one of",
+		"azure.clientID=me":                         "'/azure/clientID': 'me' does not match",
 		"azure.credential=workload-identity":        "azure.clientID is missing",
 		"azure.tenantID=" + guid:                    "azure.clientID is missing",
 		"azure.credential=environment":              "azure.secretName is missing",
@@ -101,6 +99,7 @@ func TestWrongValuesAreNamed(t *testing.T) {
 		"azure.secretName=a azure.clientID=" + guid: "azure.clientID is not used",
 		"azure.secretName=a azure.tenantID=" + guid: "azure.tenantID is not used",
 		"controller.replicas":                       "KEY=VALUE",
+		"=1":                                        "KEY=VALUE",
 		"a..b=1":                                    "KEY=VALUE",
 	} {
 		if _, err := render(t, set); err == nil || !strings.Contains(err.Error(), want) {
@@ -116,28 +115,24 @@ func TestValuesFiles(t *testing.T) {
 		wide += string([]byte{byte(unit), byte(unit >> 8)})
 	}
 	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide, "---\n" + clean} {
-		if values, err := chart.ReadValues(strings.NewReader(text)); err != nil || len(values) != 1 || values["poolLabel"] != "pool" {
+		if values, err := ReadValues(strings.NewReader(text)); err != nil || len(values) != 1 || values["poolLabel"] != "pool" {
 			t.Errorf("%q: got %v, %v", text, values, err)
 		}
 	}
 	for text, want := range map[string]string{"- a": "not a mapping", "a: 1\na: 2": "already set", "a: [": "line 1", strings.Repeat("#", 1<<20): "128 KiB"} {
-		if _, err := chart.ReadValues(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadValues(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: got %v, want %q", text, err, want)
 		}
 	}
 }
 
 func FuzzSet(f *testing.F) {
-	c, err := Chart()
-	if err != nil {
-		f.Fatal(err)
-	}
 	for _, seed := range []string{"image.tag=1", `a\.b.c=[1]`, "controller.resources=null", "controller.nodeSelector={a: null}", "azure=", "=", "agent.podLabels.a.b=c"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, assignment string) {
-		if values := (chart.Values{}); c.Set(values, assignment) == nil {
-			if objects, _, err := Render(values); err == nil && len(objects) == 0 {
+		if values := (Values{}); Set(values, assignment) == nil {
+			if objects, err := Render(values); err == nil && len(objects) == 0 {
 				t.Error("rendered nothing, with no error")
 			}
 		}
