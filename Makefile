@@ -65,6 +65,7 @@ test-live:
 	go run ./test/live $(ARGS)
 
 # The release, in dist/. For fewer platforms: make dist ARGS='-platforms linux/amd64'
+# To push the images too: make dist ARGS='-push example.azurecr.io'
 dist:
 	go run ./hack/dist $(ARGS)
 

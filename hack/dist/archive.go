@@ -46,20 +46,16 @@ func tarOf(files []file) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func gzipOf(data []byte) ([]byte, error) {
-	var out bytes.Buffer
-	compressor := gzip.NewWriter(&out)
-	_, err := compressor.Write(data)
-	err = errors.Join(err, compressor.Close())
-	return out.Bytes(), err
-}
-
 func tarGzipOf(files []file) ([]byte, error) {
 	data, err := tarOf(files)
 	if err != nil {
 		return nil, err
 	}
-	return gzipOf(data)
+	var out bytes.Buffer
+	compressor := gzip.NewWriter(&out)
+	_, err = compressor.Write(data)
+	err = errors.Join(err, compressor.Close())
+	return out.Bytes(), err
 }
 
 func zipOf(files []file) ([]byte, error) {

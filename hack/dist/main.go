@@ -1,5 +1,5 @@
 // Command dist builds a release: the command line's archives, the images, the chart, a krew manifest and checksums.
-// It needs no container engine and contacts no registry. The version is the chart's appVersion.
+// It needs no container engine and contacts a registry only with -push. The version is the chart's appVersion.
 package main
 
 import (
@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodemolt/nodemolt/deploy"
+	"github.com/google/go-containerregistry/pkg/authn"
 )
 
 const (
@@ -22,18 +22,18 @@ const (
 	allPlatforms = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64"
 )
 
-type platform struct {
-	Architecture string `json:"architecture"`
-	OS           string `json:"os"`
-}
+type platform struct{ OS, Architecture string }
+
+func (p platform) hasImages() bool { return p.OS == "linux" }
 
 func main() {
 	platforms := flag.String("platforms", allPlatforms, "build for these platforms")
 	out := flag.String("out", "dist", "write to this folder")
 	url := flag.String("url", "https://"+module+"/releases/download", "the krew manifest points to URL/VERSION/ARCHIVE")
+	registry := flag.String("push", "", "also push the images to this `registry`, with the logins of docker or podman")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *platforms, *out, *url)
+	err := run(ctx, *platforms, *out, *url, *registry)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
@@ -41,21 +41,25 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, platformList, out, url string) error {
-	platforms, err := parsePlatforms(platformList)
-	if err != nil {
-		return err
-	}
+func run(ctx context.Context, platformList, out, url, registry string) error {
 	license, err := os.ReadFile("LICENSE")
 	if err != nil {
 		return fmt.Errorf("%w: run this from the repository's root", err)
 	}
-	chart, err := deploy.Chart()
+	r, err := newRelease(platformList, url, license)
 	if err != nil {
 		return err
 	}
-	r := release{chart: chart, license: license, url: url, platforms: platforms}
-	files, err := r.assemble(func(program string, p platform) ([]byte, error) { return compile(ctx, program, chart.AppVersion, p) })
+	// Compiling takes minutes, so a push that cannot work is refused first.
+	if registry != "" {
+		if len(r.images) == 0 {
+			return errors.New("there is no image to push: add a Linux platform to -platforms")
+		}
+		if _, err := r.images[0].tag(registry); err != nil {
+			return err
+		}
+	}
+	files, err := r.assemble(func(program string, p platform) ([]byte, error) { return compile(ctx, program, r.chart.AppVersion, p) })
 	if err != nil {
 		return err
 	}
@@ -66,7 +70,17 @@ func run(ctx context.Context, platformList, out, url string) error {
 		fmt.Println(filepath.Join(out, f.name))
 		err = errors.Join(err, os.WriteFile(filepath.Join(out, f.name), f.data, 0o644))
 	}
-	return err
+	if err != nil || registry == "" {
+		return err
+	}
+	for _, i := range r.images {
+		pushed, err := i.push(ctx, registry, authn.DefaultKeychain)
+		if err != nil {
+			return err
+		}
+		fmt.Println(pushed)
+	}
+	return nil
 }
 
 func parsePlatforms(list string) ([]platform, error) {

@@ -8,26 +8,45 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/deploy"
 )
+
+type object = map[string]any
 
 type compiler func(program string, p platform) ([]byte, error)
 
 type release struct {
-	chart     *chart.Chart
+	chart     *deploy.ChartSource
 	license   []byte
 	url       string
 	platforms []platform
+	// images are empty until assemble has run.
+	images []*image
+}
+
+func newRelease(platformList, url string, license []byte) (release, error) {
+	platforms, err := parsePlatforms(platformList)
+	if err != nil {
+		return release{}, err
+	}
+	chart, err := deploy.Chart()
+	if err != nil {
+		return release{}, err
+	}
+	r := release{chart: chart, license: license, url: url, platforms: platforms}
+	if slices.ContainsFunc(platforms, platform.hasImages) {
+		r.images = newImages(chart.AppVersion)
+	}
+	return r, nil
 }
 
 // assemble returns every file of the release.
 func (r release) assemble(compile compiler) ([]file, error) {
 	version := r.chart.AppVersion
-	controller, agent := &image{program: "nodemolt", version: version, user: "65532:65532"}, &image{program: "nodemolt-agent", version: version, user: "0:0"}
 	var files []file
 	var downloads []object
 	for _, p := range r.platforms {
-		program, err := compile(controller.program, p)
+		program, err := compile("nodemolt", p)
 		if err != nil {
 			return nil, err
 		}
@@ -41,28 +60,13 @@ func (r release) assemble(compile compiler) ([]file, error) {
 			"uri": strings.TrimSuffix(r.url, "/") + "/" + version + "/" + archive.name, "sha256": checksum(archive.data),
 			"files": []object{{"from": plugin, "to": "."}, {"from": "LICENSE", "to": "."}},
 		})
-		if p.OS != "linux" {
-			continue
-		}
-		if err := controller.add(p, append(trustStore(), r.contents(controller.program, program)...)); err != nil {
-			return nil, err
-		}
-		if program, err = compile(agent.program, p); err != nil {
-			return nil, err
-		}
-		if err := agent.add(p, r.contents(agent.program, program)); err != nil {
-			return nil, err
-		}
 	}
-	for _, i := range []*image{controller, agent} {
-		if len(i.manifests) == 0 {
-			continue
-		}
-		data, err := i.archive()
+	for _, i := range r.images {
+		archive, err := r.buildImage(i, compile)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{name: fmt.Sprintf("%s_%s_image.tar", i.program, version), data: data})
+		files = append(files, archive)
 	}
 	packaged, err := r.packagedChart()
 	if err != nil {
@@ -72,11 +76,28 @@ func (r release) assemble(compile compiler) ([]file, error) {
 	return withChecksums(append(files, packaged, krew)), err
 }
 
+func (r release) buildImage(i *image, compile compiler) (file, error) {
+	for _, p := range r.platforms {
+		if !p.hasImages() {
+			continue
+		}
+		program, err := compile(i.program, p)
+		if err != nil {
+			return file{}, err
+		}
+		if err := i.add(p, slices.Concat(i.base, r.contents(i.program, program))); err != nil {
+			return file{}, err
+		}
+	}
+	data, err := i.archive()
+	return file{name: fmt.Sprintf("%s_%s_image.tar", i.name, i.version), data: data}, err
+}
+
 func (r release) contents(name string, program []byte) []file {
 	return []file{{name: name, data: program, executable: true}, {name: "LICENSE", data: r.license}}
 }
 
-// commandLine holds the program under both its names, as copies, since krew refuses links.
+// commandLine packs the program under both its names, as copies, since krew refuses links.
 func (r release) commandLine(p platform, program []byte) (archive file, plugin string, err error) {
 	pack, extension, suffix := tarGzipOf, ".tar.gz", ""
 	extras := []file{{name: "kubectl_complete-nodemolt", data: []byte("#!/bin/sh\nexec kubectl-nodemolt __complete \"$@\"\n"), executable: true}}
@@ -104,7 +125,7 @@ func (r release) krewManifest(downloads []object) (file, error) {
 		"spec": object{
 			"version": r.chart.AppVersion, "homepage": "https://" + module, "platforms": downloads,
 			"shortDescription": "Restart, patch and replace nodes safely",
-			"description":      "Tells you whether a rollout of nodes will work and how long it will take,\nthen carries it out within every disruption budget.\n",
+			"description":      "Tells you whether a rollout of nodes will work and how long it will take,\nthen carries it out within every PodDisruptionBudget.\n",
 		},
 	})
 	return file{name: "krew-nodemolt.yaml", data: data}, err

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
-
-	"github.com/nodemolt/nodemolt/deploy"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -23,7 +21,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 }
 
 func assembled(t *testing.T, platforms string, compile compiler) (files map[string][]byte, version string) {
-	r := release{chart: must(deploy.Chart())(t), license: []byte("terms"), url: "https://example.com/r/", platforms: must(parsePlatforms(platforms))(t)}
+	r := must(newRelease(platforms, "https://example.com/r/", []byte("terms")))(t)
 	files = map[string][]byte{}
 	for _, f := range must(r.assemble(compile))(t) {
 		files[f.name] = f.data

@@ -3,14 +3,16 @@
 package main
 
 import (
+	"bytes"
 	"crypto/x509"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 )
@@ -44,15 +46,12 @@ func TestSkopeoAndHelmReadTheRelease(t *testing.T) {
 	dir := written(t, allPlatforms, labeled)
 	shell(t, dir, "sha256sum -c checksums.txt")
 	shell(t, dir, "helm lint nodemolt-*.tgz && helm template nodemolt-*.tgz", "noderollouts.nodemolt.io")
-	for program, user := range map[string]string{"nodemolt": "65532:65532", "nodemolt-agent": "0:0"} {
-		skopeo, source := "skopeo --insecure-policy --override-os linux --override-arch arm64 ", " oci-archive:$(echo "+program+"_*_image.tar) "
-		shell(t, dir, skopeo+"inspect --config"+source, `"/`+program+`"`, user)
-		shell(t, dir, skopeo+"copy"+source+"dir:"+program)
-		var manifest struct{ Layers []descriptor }
-		if err := json.Unmarshal(must(os.ReadFile(filepath.Join(dir, program, "manifest.json")))(t), &manifest); err != nil {
-			t.Fatal(err)
-		}
-		shell(t, filepath.Join(dir, program), "tar xzf "+strings.TrimPrefix(manifest.Layers[0].Digest, "sha256:")+"; test -x "+program+"; cat "+program, program+" for linux/arm64")
+	for name, want := range map[string]struct{ program, user string }{"nodemolt": {"nodemolt-controller", "65532:65532"}, "nodemolt-agent": {"nodemolt-agent", "0:0"}} {
+		skopeo, source := "skopeo --insecure-policy --override-os linux --override-arch arm64 ", " oci-archive:$(echo "+name+"_*_image.tar) "
+		shell(t, dir, skopeo+"inspect --config"+source, `"/`+want.program+`"`, want.user)
+		shell(t, dir, skopeo+"copy"+source+"dir:"+name)
+		manifest := must(v1.ParseManifest(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, name, "manifest.json")))(t))))(t)
+		shell(t, filepath.Join(dir, name), "tar xzf "+manifest.Layers[0].Digest.Hex+"; test -x "+want.program+"; cat "+want.program, want.program+" for linux/arm64")
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, "nodemolt/etc/ssl/certs/ca-certificates.crt")))(t)) {
 		t.Error("the controller's image trusts no certificate")
