@@ -117,7 +117,7 @@ func hasNewPool(o *unstructured.Unstructured) bool {
 }
 
 func helmUninstallCommand(installed []*unstructured.Unstructured) string {
-	recordGoes := slices.ContainsFunc(installed, func(o *unstructured.Unstructured) bool { return o.GetLabels()[installerLabel] != "" })
+	recordGoes := slices.ContainsFunc(installed, isOwnRecord)
 	for _, o := range installed {
 		owner := o.GetAnnotations()
 		if name := owner[deploy.ReleaseNameAnnotation]; name != "" && !isFoundation(o) && (!recordGoes || !inRelease(o)) {
@@ -157,10 +157,18 @@ func (u Uninstaller) installed(ctx context.Context) (doomed []*unstructured.Unst
 	return slices.Concat(doomed, records, namespaces), kept, err
 }
 
-// releaseRecords returns the Secrets in which Helm stores the release, if Install made it.
+// releaseRecords returns the Secrets in which Helm stores the release's revisions, if Install made any of them.
 func (c Cluster) releaseRecords(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	return c.list(ctx, corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(v1alpha1.SystemNamespace),
-		client.MatchingLabels{"owner": "helm", "name": deploy.ReleaseName, installerLabel: deploy.ByInstall})
+	records, err := c.list(ctx, corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(v1alpha1.SystemNamespace),
+		client.MatchingLabels{"owner": "helm", "name": deploy.ReleaseName})
+	if !slices.ContainsFunc(records, isOwnRecord) {
+		return nil, err
+	}
+	return records, nil
+}
+
+func isOwnRecord(o *unstructured.Unstructured) bool {
+	return o.GetLabels()[installerLabel] == deploy.ByInstall
 }
 
 // othersIn names the work and data of others that would go with a namespace.
