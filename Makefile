@@ -1,4 +1,4 @@
-.PHONY: demo test test-scenarios test-packages test-faults test-guards test-race test-nodes build lint generate verify bench bench-restart bench-scale test-live dist test-tools
+.PHONY: demo test test-scenarios test-upgrade test-packages test-faults test-guards test-race test-nodes build lint generate verify bench bench-restart bench-scale test-live dist test-tools
 
 scenarios = aks|faults|images|install|monitor|patch|policy|scaleset
 
@@ -8,12 +8,22 @@ demo:
 # The control plane is provisioned first, so that a first build of it is outside Go's test timeout.
 test:
 	go run ./hack/controlplane
-	go test -timeout 20m $$(go list ./... | grep -vE '/test/($(scenarios))$$')
+	go test -timeout 20m $$(go list ./... | grep -vE '/test/($(scenarios)|upgrade)$$')
 
 # The longer end-to-end suites, one at a time, since each fills two cores.
 test-scenarios:
 	go run ./hack/controlplane
 	go test -timeout 20m -p 1 $$(go list ./... | grep -E '/test/($(scenarios))$$')
+
+# The release whose rollouts this build must be able to finish. It is built from the repository's history.
+release = e8b8a86
+
+test-upgrade:
+	go run ./hack/controlplane
+	@set -e; tree=$$(mktemp -d); trap 'rm -rf $$tree' EXIT; \
+	git archive -o $$tree/source.tar $(release); tar -xf $$tree/source.tar -C $$tree; \
+	go build -C $$tree -o nodemolt ./cmd/nodemolt; \
+	NODEMOLT_RELEASE=$$tree/nodemolt go test -count 1 -timeout 20m ./test/upgrade
 
 build:
 	go build ./...
@@ -38,7 +48,7 @@ verify:
 test-faults:
 	go run ./hack/controlplane
 	NODEMOLT_TEST_CLUSTERS=10000 go test -count 1 ./internal/rollout/forecast -run PromisesHold
-	NODEMOLT_LONG=1 go test -count 1 -timeout 90m -p 1 ./test/...
+	NODEMOLT_LONG=1 go test -count 1 -timeout 90m -p 1 $$(go list ./test/... | grep -v /upgrade$$)
 
 # Removes each main guard in turn, in an overlay, and fails unless a test notices.
 test-guards:
@@ -48,7 +58,7 @@ test-guards:
 # What test and test-scenarios run, under the race detector.
 test-race:
 	go run ./hack/controlplane
-	go test -race -timeout 40m -p 1 ./...
+	go test -race -timeout 40m -p 1 $$(go list ./... | grep -v /test/upgrade$$)
 
 bench: bench-restart bench-scale
 
@@ -65,6 +75,7 @@ test-live:
 	go run ./test/live $(ARGS)
 
 # The release, in dist/. For fewer platforms: make dist ARGS='-platforms linux/amd64'
+# To push the images too: make dist ARGS='-push example.azurecr.io'
 dist:
 	go run ./hack/dist $(ARGS)
 

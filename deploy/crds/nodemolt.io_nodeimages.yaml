@@ -51,8 +51,8 @@ spec:
             description: NodeImageSpec identifies an image.
             properties:
               buildTime:
-                description: BuildTime is the day in the ID, if it holds one. It gives
-                  the image's age.
+                description: BuildTime is the day in the ID, if it contains one. It
+                  gives the image's age.
                 format: date-time
                 pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[0-5]\d)$
                 type: string
@@ -153,7 +153,7 @@ spec:
                   if so.
                 type: string
               snapshots:
-                description: Snapshots hold the image, whoever took them.
+                description: Snapshots are those of the image, whoever took them.
                 items:
                   description: ImageSnapshot is a cloud's snapshot of a pool.
                   properties:

@@ -85,7 +85,7 @@ spec:
                 type: boolean
               allowDataLoss:
                 description: AllowDataLoss lets Replace and UpgradeImage wipe a node
-                  that holds node-bound volumes or hostPath data.
+                  that has node-bound volumes or hostPath data.
                 type: boolean
               allowPoolReplacement:
                 description: AllowPoolReplacement consents to replacing the pool with
@@ -174,7 +174,7 @@ spec:
                 properties:
                   force:
                     description: |-
-                      Force deletes the pods that are left at the timeout, which breaks their disruption budgets.
+                      Force deletes the pods that are left at the timeout, which violates their PodDisruptionBudgets.
                       It never applies to pods that must finish in place.
                     type: boolean
                   ignoreImplicitBudgets:
@@ -197,7 +197,7 @@ spec:
                     type: string
                   timeout:
                     description: |-
-                      Timeout is how long a drain may make no progress. Its node is then given back and tried once more at
+                      Timeout is how long a drain may make no progress. Its node is then uncordoned and tried once more at
                       the end. The default is 30m, and 0 means no limit.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
@@ -211,7 +211,7 @@ spec:
                     type: string
                   waitForJobs:
                     description: |-
-                      WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero budget
+                      WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero-disruption PodDisruptionBudget
                       protects. The default is true.
                     type: boolean
                   waitForPods:
@@ -293,7 +293,7 @@ spec:
                     x-kubernetes-map-type: atomic
                   waitTimeout:
                     description: |-
-                      WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then given back
+                      WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then uncordoned
                       and tried once more at the end. By default there is no limit.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
@@ -322,7 +322,7 @@ spec:
                         type: boolean
                       url:
                         description: URL is the server's, such as http://prometheus.monitoring:9090.
-                          It may hold no password.
+                          It may contain no password.
                         maxLength: 512
                         pattern: ^https?://[^@/?#\s]+(/[^?#\s]*)?$
                         type: string
@@ -477,7 +477,7 @@ spec:
                       rule: self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._~/+-]*)?$')
                   proxy:
                     description: Proxy is the URL of an HTTP proxy for the package
-                      manager. It cannot hold a password.
+                      manager. It cannot contain a password.
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
@@ -790,7 +790,7 @@ spec:
                     type: array
                 type: object
               snapshotID:
-                description: SnapshotID is the resource ID of a snapshot that holds
+                description: SnapshotID is the resource ID of a snapshot that contains
                   Image, such as one exported from another cluster.
                 maxLength: 512
                 minLength: 1
@@ -830,7 +830,8 @@ spec:
                     type: boolean
                   ignorePlacement:
                     description: IgnorePlacement lets a node start, alone, although
-                      its pods seem to have nowhere to go. Budgets still hold.
+                      its pods seem to have nowhere to go. PodDisruptionBudgets still
+                      apply.
                     type: boolean
                   maxFailedNodes:
                     description: |-
@@ -886,7 +887,7 @@ spec:
                       rule: self % 1 == 0
                   moveAhead:
                     description: |-
-                      MoveAhead lets a slow pod with a tight budget be evicted, within that budget, before its node has a slot,
+                      MoveAhead lets a slow pod be evicted before its node's turn, if its PodDisruptionBudget is tight and allows it,
                       where that shortens the rollout. The default is true.
                     type: boolean
                   nodeTimeout:
@@ -912,7 +913,7 @@ spec:
               suspend:
                 description: |-
                   Suspend stops the work. Nodes that are rebooting finish, nodes that wait for a pod to finish stay
-                  cordoned, and other nodes are given back.
+                  cordoned, and other nodes are uncordoned.
                 type: boolean
               via:
                 description: Via is how a Restart reboots nodes. The default is Agent.
@@ -1129,8 +1130,8 @@ spec:
                   settings:
                     additionalProperties:
                       type: string
-                    description: Settings holds the values as JSON, by the path of
-                      their field. A URL's path is replaced by a digest.
+                    description: Settings contains the values as JSON, by the path
+                      of their field. A URL's path is replaced by a digest.
                     type: object
                 required:
                 - policies
@@ -1210,8 +1211,8 @@ spec:
                   node. It is stored before any node installs it.
                 properties:
                   level:
-                    description: Level is a short digest of the set. Equal sets have
-                      equal levels.
+                    description: Level is a short digest that identifies the package
+                      set. Equal sets have equal digests.
                     type: string
                   os:
                     description: OS is the ID and the VERSION_ID of os-release, such
@@ -1274,12 +1275,12 @@ spec:
                 - resolvedBy
                 type: object
               pause:
-                description: Pause is set while a window, an approval, a health gate
-                  or the cluster's switch holds the rollout.
+                description: Pause is set while a window, an approval, a health check
+                  or the cluster-wide pause stops the rollout.
                 properties:
                   givesBack:
                     description: CancelsDrains is set if nodes that are draining are
-                      given back. Otherwise they finish.
+                      uncordoned. Otherwise they finish.
                     type: boolean
                   message:
                     type: string
@@ -1506,8 +1507,8 @@ spec:
                         when it has ended.
                       properties:
                         accepted:
-                          description: Accepted is set once the cloud has taken the
-                            write.
+                          description: Accepted is set once the cloud has accepted
+                            the write.
                           type: boolean
                         image:
                           description: Image is what UpdatePool puts in the model
@@ -1591,8 +1592,8 @@ spec:
                       - kind
                       type: object
                     original:
-                      description: Original holds the settings to put back, and Applied
-                        those that the rollout has set in their place.
+                      description: Original contains the settings to restore, and
+                        Applied those that the rollout has set in their place.
                       properties:
                         autoscaler:
                           description: AutoscalerBounds are the sizes that the autoscaler
@@ -1697,13 +1698,13 @@ spec:
                       description: SurgeReady is set once the first surge has joined.
                       type: boolean
                     unrestored:
-                      description: Unrestored says what the rollout could not put
-                        back, and how to.
+                      description: Unrestored says what the rollout could not restore,
+                        and how to.
                       type: string
                     upgradeEnded:
                       type: boolean
                     upgradeStarted:
-                      description: UpgradeStarted is set once the cloud has taken
+                      description: UpgradeStarted is set once the cloud has accepted
                         the upgrade, and UpgradeEnded once it has run to its end.
                       type: boolean
                   required:

@@ -99,8 +99,8 @@ spec:
                       taint, then Patching, perhaps Rebooting, and Done.
                     type: string
                   reason:
-                    description: Reason and Message say why the node is held, or was
-                      released unpatched.
+                    description: Reason and Message say why the node keeps its startup
+                      taint, or was released unpatched.
                     type: string
                   since:
                     description: Since is when the node entered the phase.
@@ -190,7 +190,7 @@ spec:
                       rule: self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._~/+-]*)?$')
                   proxy:
                     description: Proxy is the URL of an HTTP proxy for the package
-                      manager. It cannot hold a password.
+                      manager. It cannot contain a password.
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
@@ -230,7 +230,7 @@ spec:
                       rule: self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._~/+-]*)?$')
                   proxy:
                     description: Proxy is the URL of an HTTP proxy for the package
-                      manager. It cannot hold a password.
+                      manager. It cannot contain a password.
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
@@ -393,7 +393,7 @@ spec:
                         until the Node has the annotation nodemolt.io/failed.
                       type: boolean
                     reason:
-                      description: Reason says why the node was given back or failed,
+                      description: Reason says why the node was uncordoned or failed,
                         or that its drain waits for a check or for a pod to finish.
                       type: string
                     restart:
@@ -401,8 +401,8 @@ spec:
                         the cloud.
                       properties:
                         accepted:
-                          description: Accepted is set once the cloud has taken the
-                            call, and Token follows it to its end.
+                          description: Accepted is set once the cloud has accepted
+                            the call, and Token follows it to its end.
                           type: boolean
                         retry:
                           description: Retry is set while the cloud has refused the
@@ -752,8 +752,8 @@ spec:
                     maxLength: 128
                     type: string
                   level:
-                    description: Level is that of the last set that the node installed
-                      on its present disk.
+                    description: Level is the digest of the last package set that
+                      the node installed on its present disk.
                     maxLength: 32
                     type: string
                   message:

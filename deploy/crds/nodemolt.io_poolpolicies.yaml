@@ -95,7 +95,7 @@ spec:
                 properties:
                   force:
                     description: |-
-                      Force deletes the pods that are left at the timeout, which breaks their disruption budgets.
+                      Force deletes the pods that are left at the timeout, which violates their PodDisruptionBudgets.
                       It never applies to pods that must finish in place.
                     type: boolean
                   ignoreImplicitBudgets:
@@ -118,7 +118,7 @@ spec:
                     type: string
                   timeout:
                     description: |-
-                      Timeout is how long a drain may make no progress. Its node is then given back and tried once more at
+                      Timeout is how long a drain may make no progress. Its node is then uncordoned and tried once more at
                       the end. The default is 30m, and 0 means no limit.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
@@ -132,7 +132,7 @@ spec:
                     type: string
                   waitForJobs:
                     description: |-
-                      WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero budget
+                      WaitForJobs waits for run-once pods, such as a Job's, that an autoscaler's annotation or a zero-disruption PodDisruptionBudget
                       protects. The default is true.
                     type: boolean
                   waitForPods:
@@ -214,7 +214,7 @@ spec:
                     x-kubernetes-map-type: atomic
                   waitTimeout:
                     description: |-
-                      WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then given back
+                      WaitTimeout is how long a node stays cordoned for pods that must finish in place. It is then uncordoned
                       and tried once more at the end. By default there is no limit.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+)$
@@ -244,7 +244,7 @@ spec:
                         type: boolean
                       url:
                         description: URL is the server's, such as http://prometheus.monitoring:9090.
-                          It may hold no password.
+                          It may contain no password.
                         maxLength: 512
                         pattern: ^https?://[^@/?#\s]+(/[^?#\s]*)?$
                         type: string
@@ -316,7 +316,7 @@ spec:
                     type: string
                   snapshotID:
                     description: SnapshotID is the resource ID of a snapshot that
-                      holds Pin, such as one exported from another cluster.
+                      contains Pin, such as one exported from another cluster.
                     maxLength: 512
                     minLength: 1
                     type: string
@@ -456,7 +456,7 @@ spec:
                       rule: self.matches('^https?://[][A-Za-z0-9.:-]+(/[A-Za-z0-9._~/+-]*)?$')
                   proxy:
                     description: Proxy is the URL of an HTTP proxy for the package
-                      manager. It cannot hold a password.
+                      manager. It cannot contain a password.
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
@@ -666,8 +666,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: 'with Rolling, Automatic or automaticOSUpgrade, Azure restarts
-                    nodes with no drain, whatever their budgets and windows: use Manual,
-                    or set allowUndrainedRestarts'
+                    nodes with no drain, whatever their PodDisruptionBudgets and windows:
+                    use Manual, or set allowUndrainedRestarts'
                   rule: self.upgradeMode == 'Manual' && !(has(self.automaticOSUpgrade)
                     && self.automaticOSUpgrade) || has(self.allowUndrainedRestarts)
                     && self.allowUndrainedRestarts
@@ -863,7 +863,8 @@ spec:
                     type: boolean
                   ignorePlacement:
                     description: IgnorePlacement lets a node start, alone, although
-                      its pods seem to have nowhere to go. Budgets still hold.
+                      its pods seem to have nowhere to go. PodDisruptionBudgets still
+                      apply.
                     type: boolean
                   maxFailedNodes:
                     description: |-
@@ -919,7 +920,7 @@ spec:
                       rule: self % 1 == 0
                   moveAhead:
                     description: |-
-                      MoveAhead lets a slow pod with a tight budget be evicted, within that budget, before its node has a slot,
+                      MoveAhead lets a slow pod be evicted before its node's turn, if its PodDisruptionBudget is tight and allows it,
                       where that shortens the rollout. The default is true.
                     type: boolean
                   nodeTimeout:
@@ -958,7 +959,7 @@ spec:
               rule: '!(has(self.pool) && has(self.nodeSelector))'
             - message: 'a pin needs a pool: set pool'
               rule: '!has(self.image) || !has(self.image.pin) || has(self.pool)'
-            - message: 'a pin holds the image and the NodeImage channel moves it:
+            - message: 'a pin fixes the image and the NodeImage channel moves it:
                 remove one of them'
               rule: '!has(self.image) || !has(self.image.pin) || !has(self.channels)
                 || !(''NodeImage'' in self.channels)'

@@ -35,7 +35,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: PreflightReport holds the latest findings for a rollout, and
+        description: PreflightReport contains the latest findings for a rollout, and
           has its name; or for a policy, with policy- before its name.
         properties:
           apiVersion:
@@ -86,7 +86,7 @@ spec:
               description: Finding is one thing that a check found.
               properties:
                 advisory:
-                  description: Advisory is set on a finding that holds no rollout,
+                  description: Advisory is set on a finding that blocks no rollout,
                     whatever its severity.
                   type: boolean
                 check:

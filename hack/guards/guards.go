@@ -73,6 +73,10 @@ func guards() []guard {
 		file: "internal/controller/fence.go", old: "error { return f.check() })", new: "error { return nil })",
 		dir: "internal/controller", test: "TestOnlyARenewalThatWentThroughKeepsTheFenceOpen", says: "write the leader's Lease has not been renewed.*, cloud <nil>",
 	}, {
+		name: "window-deadline", promise: 7,
+		file: "internal/rollout/precondition.go", old: "c.Deadline.IsZero() || now.Before(c.Deadline)", new: "true",
+		dir: "internal/rollout", test: "TestAPreconditionEndsWithAPauseACancelOrTheWindow", says: "window closed: want allowed",
+	}, {
 		name: "cloud-write", promise: 6,
 		file: "internal/provider/azure/arm/client.go", old: "provider.Guard(raw.Context()); err != nil {", new: "provider.Guard(raw.Context()); false {",
 		dir: "internal/provider/azure", test: "TestContract", says: "a write got past its guard",

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,15 +48,8 @@ func ParseNotes(data []byte) (Contents, error) {
 }
 
 func linesOf(data []byte) []line {
-	decoder := unicode.UTF8.NewDecoder()
-	switch bytes.IndexByte(data[:min(len(data), 2)], 0) {
-	case 0:
-		decoder = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		decoder = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
 	// The decoders replace what they cannot read, and do not fail.
-	data, _, _ = transform.Bytes(unicode.BOMOverride(decoder), data)
+	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	var lines []line
 	for text := range strings.Lines(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(data))) {
 		lines = append(lines, line{len(lines) + 1, strings.TrimSpace(phrase.Line(text))})

@@ -49,8 +49,8 @@ func TestNotesGiveTheSoftwareInAnyEncoding(t *testing.T) {
 			"[{KB1000001 []} {KB1000002 [4.18.1]} {Language.Basic en-US [0.0.1.0]} {OpenSSH.Server [0.0.1.0]}]}",
 	} {
 		marked, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-		unmarked, _ := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(text)
-		for i, form := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.TrimSpace(text), marked, unmarked} {
+		bigEndian, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
+		for i, form := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.TrimSpace(text), marked, bigEndian} {
 			c := parsed(t, form)
 			if trimmed := form == strings.TrimSpace(windows); c.MayBeCut != trimmed {
 				t.Errorf("form %d: MayBeCut is %t", i, c.MayBeCut)

@@ -175,3 +175,26 @@ func TestAnUnreadAutoscalerIsNotReportedAsNoRoomAlone(t *testing.T) {
 		t.Errorf("the rollout says %v", s.Rollouts["r"].Status.Waiting)
 	}
 }
+
+func TestAPreconditionEndsWithAPauseACancelOrTheWindow(t *testing.T) {
+	type rollout = v1alpha1.NodeRollout
+	decided := &rollout{ObjectMeta: metav1.ObjectMeta{UID: "r", Generation: 1}}
+	precondition := Precondition{Rollout: decided, Deadline: ft.Now().Add(time.Minute)}
+	for name, c := range map[string]struct {
+		change  func(*rollout)
+		after   time.Duration
+		allowed bool
+	}{
+		"progress":       {change: func(r *rollout) { r.Status.Nodes.Done++ }, allowed: true},
+		"window closed":  {change: func(*rollout) {}, after: time.Minute},
+		"edited":         {change: func(r *rollout) { r.Generation++ }},
+		"paused":         {change: func(r *rollout) { r.Status.Pause = &v1alpha1.Pause{Reason: v1alpha1.ReasonAlertFiring} }},
+		"cancelled":      {change: func(r *rollout) { r.Annotations = map[string]string{v1alpha1.CancelAnnotation: "r"} }},
+		"gone, made new": {change: func(r *rollout) { r.UID = "another" }},
+	} {
+		live := decided.DeepCopy()
+		if c.change(live); precondition.AllowedBy(live, ft.Now().Add(c.after)) != c.allowed {
+			t.Errorf("%s: want allowed to be %t", name, c.allowed)
+		}
+	}
+}

@@ -20,8 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/install"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
@@ -117,8 +116,8 @@ func applySpec(ctx context.Context, c client.Client, kind string, part, spec map
 	return apply(ctx, c, object)
 }
 
-func applyChart(ctx context.Context, c client.Client, values chart.Values) error {
-	objects, _, err := deploy.Render(values)
+func applyChart(ctx context.Context, c client.Client, values install.Values) error {
+	objects, err := install.Render(values)
 	for _, object := range objects {
 		if object.GetKind() != "CustomResourceDefinition" {
 			err = errors.Join(err, apply(ctx, c, object))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,9 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/controller"
+	"github.com/nodemolt/nodemolt/internal/provider/azure"
+	"github.com/nodemolt/nodemolt/internal/sandbox/azuresim"
+	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
 )
 
 // An oldLeader holds the Lease until it is deposed, and from then on its requests for the Lease meet trouble.
@@ -24,6 +28,8 @@ type oldLeader struct {
 	// ended waits for the program, and returns its error.
 	ended func() error
 }
+
+const leaseDuration = 6 * time.Second
 
 func (c *scene) lead(trouble func() error) *oldLeader {
 	c.StopController()
@@ -41,7 +47,8 @@ func (c *scene) lead(trouble func() error) *oldLeader {
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
-	go func() { ended <- controller.Run(ctx, config, controller.Options{LeaseDuration: 6 * time.Second}) }()
+	cloud := azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Cluster.Credential})
+	go func() { ended <- controller.Run(ctx, config, controller.Options{LeaseDuration: leaseDuration, Azure: cloud}) }()
 	l.ended = sync.OnceValue(func() error { return <-ended })
 	c.t.Cleanup(func() {
 		stop()
@@ -102,4 +109,40 @@ func TestAnOldLeaderWritesNothingBesideTheNew(t *testing.T) {
 		l.handOver()
 		l.wantResigned()
 	})
+}
+
+// The Lease runs out between the provider's reading of the pool and its write.
+func TestALeaderChecksItsLeaseBeforeEachWriteToTheCloud(t *testing.T) {
+	spec, wake := surging(v1alpha1.ActionRestart, 1), make(chan struct{})
+	thaw := sync.OnceFunc(func() { close(wake) })
+	defer thaw()
+	l := sceneFor(t, spec).lead(func() error {
+		<-wake
+		return errors.New("the request timed out")
+	})
+	expired := make(chan struct{})
+	l.Azure.Before(azuresim.Match{Call: azuresim.GetPool, Pool: l.Pool, Times: azuresim.Always}, func(azuresim.Request) {
+		var rollouts v1alpha1.NodeRolloutList
+		planned := l.Client.List(t.Context(), &rollouts) == nil && slices.ContainsFunc(rollouts.Items, func(r Rollout) bool {
+			return len(r.Status.Pools) > 0 && r.Status.Pools[0].Name == l.Pool && r.Status.Pools[0].Operation != nil
+		})
+		if planned && l.deposed.CompareAndSwap(false, true) {
+			time.Sleep(leaseDuration)
+			close(expired)
+		}
+	})
+	r := l.begin(spec)
+	select {
+	case <-expired:
+	case <-time.After(sandboxtest.Patience):
+		t.Fatal("the pool was not read for a write")
+	}
+	sandboxtest.Consistently(t, 2*time.Second, func() error {
+		written := slices.ContainsFunc(l.Azure.Requests(azuresim.PutPool), func(r azuresim.Request) bool { return r.Pool == l.Pool })
+		return sandboxtest.Expect(!written, "the pool was written after the Lease had run out")
+	})
+	thaw()
+	l.wantResigned()
+	l.StartController()
+	l.succeeds(r)
 }

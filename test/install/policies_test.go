@@ -76,7 +76,7 @@ func TestUninstallUndoesAPolicy(t *testing.T) {
 	}
 	setStatus(env.NodeState(stranded), `{"reportTime": "2020-01-01T00:00:00Z"}`)
 	setStatus(policy, `{"stoppedClusterChannel": {"channel": "stable"}}`)
-	run(t, env, "uninstall --dry-run", 0, "the cordons, taints and labels on "+held, "the updater's setting on "+machines[0].Name(), "sets it back to stable")
+	run(t, env, "uninstall --dry-run", 0, "the cordons and taints on "+held, "the updater's setting on "+machines[0].Name(), "sets it back to stable")
 	setStatus(policy, `{"stoppedClusterChannel": null}`)
 
 	sandboxtest.Until(t, "the policy's deletion", func() bool {

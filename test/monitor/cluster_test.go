@@ -25,7 +25,7 @@ import (
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/install"
 	"github.com/nodemolt/nodemolt/internal/monitoring/notify"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/akscluster"
@@ -58,7 +58,7 @@ func newSite(t *testing.T) *site {
 		Sandbox: sandbox.Options{NoController: true, RebootTime: reboot},
 		Pools:   []azuresim.PoolSpec{{Name: "workers", Count: s.workers}},
 	})
-	objects, _, err := deploy.Render(chart.Values{"metrics": chart.Values{"enabled": true}})
+	objects, err := install.Render(install.Values{"metrics": install.Values{"enabled": true}})
 	s.Must(err)
 	for _, object := range objects {
 		if strings.HasPrefix(object.GetName(), "nodemolt-metrics") {

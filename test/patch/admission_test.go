@@ -9,8 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodemolt/nodemolt/api/v1alpha1"
-	"github.com/nodemolt/nodemolt/deploy"
-	"github.com/nodemolt/nodemolt/internal/install/chart"
+	"github.com/nodemolt/nodemolt/internal/install"
 	"github.com/nodemolt/nodemolt/internal/sandbox"
 	"github.com/nodemolt/nodemolt/internal/sandbox/controlplane"
 	"github.com/nodemolt/nodemolt/internal/sandbox/sandboxtest"
@@ -22,7 +21,7 @@ func TestTheChartTaintsNodesAsTheyRegister(t *testing.T) {
 		NoScheduler: true, NoControllerManager: true,
 		APIServerFlags: []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"},
 	}})}
-	objects, _, err := deploy.Render(chart.Values{"startupTaint": map[string]any{"enabled": true, "apiVersion": "v1beta1"}})
+	objects, err := install.Render(install.Values{"startupTaint": map[string]any{"enabled": true, "apiVersion": "v1beta1"}})
 	p.Must(err)
 	for _, object := range objects {
 		if object.GetName() == "nodemolt-startup-taint" {

@@ -23,17 +23,11 @@ func Documents(r io.Reader) ([]json.RawMessage, error) {
 	} else if len(data) > MaxFileBytes {
 		return nil, errors.New("it is over the limit of 8 MiB: save one cluster with az aks show")
 	}
-	fallback := unicode.UTF8
-	if len(data) > 1 && data[1] == 0 {
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(data) > 1 && data[0] == 0 {
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), data); err == nil && !json.Valid(data) {
+	if data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err == nil && !json.Valid(data) {
 		data, err = yaml.YAMLToJSON(data)
 	}
 	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 || data[0] != '{' && data[0] != '[' {
-		return nil, errors.New("it is empty, cut short, or not JSON or YAML: save it again with az and -o json")
+		return nil, errors.New("it is empty, cut short, or not JSON or YAML in UTF-8 or in UTF-16 with a byte order mark: save it again with az and -o json")
 	}
 	var page struct{ Value []json.RawMessage }
 	if data[0] == '[' {

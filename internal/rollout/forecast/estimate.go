@@ -17,7 +17,7 @@ import (
 const (
 	setupCost   = 2500
 	sessionCost = 10
-	nodeCost    = 100
+	nodeCost    = 300
 	weighCost   = 600
 	podCost     = 1500
 	noteCost    = 60
