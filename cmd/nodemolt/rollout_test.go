@@ -243,7 +243,7 @@ func TestMissingPermissions(t *testing.T) {
 	restart := "restart --paused --pool " + env.Pool + " --name " + env.Pool
 
 	as(restart).refuses(2, "you may not list nodes")
-	as("install --crds-only").refuses(2, "you may not patch namespaces")
+	as("install --crds-only").refuses(2, "you may not get namespaces")
 	grant("list", "", "nodes")
 	as(restart + " --dry-run").exits(0).prints("kind: NodeRollout")
 	as("status").exits(2).prints(env.Pool, "unknown").says("you may not list noderollouts.nodemolt.io")
