@@ -77,7 +77,7 @@ tests:
         exp_alerts:
           - exp_labels: {rollout: r, pool: a, action: Restart, severity: warning}
             exp_annotations:
-              summary: "Nodes that wait for pods to finish hold every slot of rollout r."
+              summary: "Nodes that wait for pods to finish use up the maxUnavailable of rollout r."
               runbook_url: https://github.com/nodemolt/nodemolt/blob/main/docs/monitoring.md#nodemoltslotsheld
   - interval: 1m
     input_series:

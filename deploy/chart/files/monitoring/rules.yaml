@@ -34,7 +34,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "Nodes that wait for pods to finish hold every slot of rollout {{ $labels.rollout }}."
+          summary: "Nodes that wait for pods to finish use up the maxUnavailable of rollout {{ $labels.rollout }}."
           runbook_url: https://github.com/nodemolt/nodemolt/blob/main/docs/monitoring.md#nodemoltslotsheld
       - alert: NodemoltApprovalOverdue
         expr: max without (instance, pod) (nodemolt_rollout_awaiting_approval) == 1
