@@ -138,7 +138,7 @@ func TestAnImpatientCallerIsThrottledOnceForEachRetryAfter(t *testing.T) {
 	p := must(w.connect())
 	p.api.UseClock(w.Now)
 	waits := 0
-	for set.State().Capacity < 30 {
+	for tries := 0; set.State().Capacity < 30; tries++ {
 		pool, err := p.Pool(t.Context(), "work")
 		if err == nil {
 			update := arm.Update{Pool: "work", Version: pool.Version, Change: clienttest.GrowTo(pool, pool.Size+1)}
@@ -146,10 +146,13 @@ func TestAnImpatientCallerIsThrottledOnceForEachRetryAfter(t *testing.T) {
 				_, err = p.UpdatePool(t.Context(), update)
 			}
 		}
-		if err != nil && !provider.ClassOf(err).CanPass() {
-			t.Fatal(err)
-		} else if provider.ClassOf(err) == provider.Throttled {
+		if err != nil && !provider.ClassOf(err).CanPass() || tries > 1000 {
+			t.Fatalf("try %d, with %d machines: %v", tries, set.State().Capacity, err)
+		}
+		if provider.ClassOf(err) == provider.Throttled {
 			waits++
+		}
+		if err != nil {
 			w.Advance(provider.AsError(err).RetryAfter)
 		}
 	}
