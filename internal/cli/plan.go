@@ -18,6 +18,8 @@ import (
 	"github.com/nodemolt/nodemolt/internal/cluster"
 	"github.com/nodemolt/nodemolt/internal/cluster/load"
 	"github.com/nodemolt/nodemolt/internal/phrase"
+	"github.com/nodemolt/nodemolt/internal/provider"
+	"github.com/nodemolt/nodemolt/internal/rollout/action"
 	"github.com/nodemolt/nodemolt/internal/rollout/forecast"
 	"github.com/nodemolt/nodemolt/internal/view"
 	"github.com/nodemolt/nodemolt/internal/view/web"
@@ -128,7 +130,7 @@ func (a *app) plan(ctx context.Context, r *planRequest, args []string) error {
 	if err != nil {
 		return err
 	}
-	f.Notes = append(f.Notes, routeNotes(way, &rollout.Spec)...)
+	f.Notes = slices.Concat(f.Notes, routeNotes(way, &rollout.Spec), providerNotes(s, rollout))
 	f.Notes = slices.Concat(f.Notes, view.Inherited(inherited.Summary), blackoutNotes(rollout.Spec, found.Time))
 	gaps := describeGaps(s, kindsThatShapeAPlan(s))
 	if gap := found.Policies.Gap; gap != nil {
@@ -165,11 +167,19 @@ func kindsThatShapeAPlan(s *cluster.Snapshot) []cluster.Kind {
 	return []cluster.Kind{cluster.PDBs}
 }
 
+// providerNotes says so if the forecast has assumed a cloud that the cluster does not show.
+func providerNotes(s *cluster.Snapshot, r *v1alpha1.NodeRollout) []string {
+	if !action.Of(r).NeedsCloud() || slices.ContainsFunc(s.ProviderIDs(), provider.OnAzure) {
+		return nil
+	}
+	return []string{"This assumes an AKS pool or an Azure scale set. No node here has an Azure provider ID, so the rollout would fail."}
+}
+
 func describeGaps(s *cluster.Snapshot, kinds []cluster.Kind) []string {
 	var gaps []string
 	for _, kind := range kinds {
 		if gap, missing := s.Gaps[kind]; missing {
-			gaps = append(gaps, fmt.Sprintf("%s: %s", gap.Reason, gap.Fix))
+			gaps = append(gaps, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", gap.Source, gap.Reason, gap.Fix), ": "))
 		}
 	}
 	return slices.Compact(gaps)

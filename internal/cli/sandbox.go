@@ -66,7 +66,7 @@ func (a *app) keepSandbox(ctx context.Context, format string) error {
 			}
 			if err := s.Err(); err != nil && ctx.Err() == nil && !told {
 				told = true
-				a.warnf("%v\nThat is expected after an uninstall. The cluster stays up; to run rollouts again, start a new sandbox.", err)
+				a.warnf("%v.\nThat is expected after an uninstall. The cluster stays up; to run rollouts again, start a new sandbox.", err)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func TestWindowsOfAFile(t *testing.T) {
 		{strings.Replace(weekly, "timeZone", "timezone", 1), "", 2, `unknownfield"schedule.timezone"`},
 		{strings.Replace(weekly, "spec", "Spec", 1), "", 2, "thereisnospec"},
 		{policy("a", "{timeZone: Zurich}"), "", 2, "notaknowntimezone"},
-		{policy("a", `{windows: [{start: "22:00", duration: 12m}]}, restart: {whenRequired: true}, strategy: {maxSurge: 1}`), "", 0, "removingthesurge,isexpectedtotake15m"},
+		{policy("a", `{windows: [{start: "22:00", duration: 12m}]}, restart: {whenRequired: true}, strategy: {maxSurge: 1}`), "", 0, "removingthesurge,needsoneofmorethan15m"},
 		{policy("a", `{windows: [{days: Thu, start: "22:00", duration: 2h}]}`), "", 2, "daystakesalist"},
 		{policy("a", `{windows: [{start: "22:00", duration: 6}]}`), "", 2, "durationtakestext"},
 		{policy("a", "{nodeTime: soon}"), "", 2, `"soon"isnotalengthoftime`},

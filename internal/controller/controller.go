@@ -87,10 +87,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := checkAccess(ctx, kube); err != nil {
 		return err
 	}
-	if err := addParts(mgr, kube, opts); err != nil {
+	rollouts, err := addParts(mgr, kube, opts)
+	if err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		rollouts.Finish()
+		stop()
+	})()
+	return mgr.Start(working)
 }
 
 // newManager fences every write, to the cluster and to the cloud, with the leader's Lease.
@@ -126,7 +133,7 @@ func newManager(config *rest.Config, opts Options) (manager.Manager, error) {
 	})
 }
 
-func addParts(mgr manager.Manager, kube kubernetes.Interface, opts Options) error {
+func addParts(mgr manager.Manager, kube kubernetes.Interface, opts Options) (*loop.Loop, error) {
 	c, signal, connect := mgr.GetClient(), loop.NewSignal(), provider.Connector(opts.Azure.Connect)
 	pace := cmp.Or(rollout.Pace(opts.Recheck), rollout.DefaultPace)
 	cache := watch.New(mgr.GetConfig(), mgr.GetScheme(), opts.PoolLabel)
@@ -154,7 +161,7 @@ func addParts(mgr manager.Manager, kube kubernetes.Interface, opts Options) erro
 		})))
 	}
 	if opts.OnlyRollouts {
-		return errors.Join(errs...)
+		return rollouts, errors.Join(errs...)
 	}
 	rollouts.Losses = &upkeep.Losses{}
 	policies := &policy.Reconciler{
@@ -166,7 +173,7 @@ func addParts(mgr manager.Manager, kube kubernetes.Interface, opts Options) erro
 	}
 	packages := &image.Packages{Cache: cache, Client: c, Interval: pace.Long()}
 	sets := &scalesets.Keeper{Log: opts.Logger, Cache: cache, Client: c, Azure: opts.Azure, Interval: pace.Long()}
-	return errors.Join(append(errs,
+	return rollouts, errors.Join(append(errs,
 		policies.AddTo(mgr), catalog.AddTo(mgr),
 		background.AddSingleton(mgr, "packages", pace.Long(), packages.Sync),
 		background.AddSingleton(mgr, "scalesets", pace.Long(), sets.Sync),

@@ -177,7 +177,7 @@ func TestWhatCannotWorkIsReported(t *testing.T) {
 		condition, message string
 	}{
 		{"schedule: {timeZone: Mars/Olympus}", same, "Ready False InvalidSpec", "not a known time zone"},
-		{`schedule: {windows: [{start: "1:00", duration: 3m}]}`, same, "Ready False WindowTooShort", "the longest is 3m"},
+		{`schedule: {windows: [{start: "1:00", duration: 3m}]}`, same, "Ready False WindowTooShort", "the longest lasts 3m"},
 		{`schedule: {windows: [{start: "1:00", duration: 12m}]}, strategy: {maxSurge: 1}, restart: {whenRequired: true}`, same, "Ready False WindowTooShort", "the surge"},
 		{`schedule: {windows: [{start: "1:00", duration: 12m}]}, strategy: {maxSurge: 1}, channels: [SecurityPatch]`, same, "Ready True Working", ""},
 		{"pool: nowhere", same, "UpToDate Unknown NoNodes", "check its pool"},

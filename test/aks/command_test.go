@@ -121,7 +121,8 @@ func TestTheDayNodeDNSIsBroken(t *testing.T) {
 	// Nothing but the printed flags is added. The shorter timeout only saves the test time.
 	command += " " + strings.TrimSpace(flags) + " --drain-timeout 3s"
 	interrupted, interrupt := context.WithCancel(t.Context())
-	c.Azure.After(c.on(azuresim.Poll), func(azuresim.Request) { interrupt() })
+	// The interrupt comes while a restart is on record, and Azure has yet to take it.
+	c.Azure.Before(c.on(azuresim.RestartInstance), func(azuresim.Request) { interrupt() })
 	sandboxtest.WantText(t, c.run(interrupted, 1, command), "outside AKS's support policy", "run the same command with --name dns")
 	sandboxtest.WantText(t, c.run(t.Context(), 0, command), "Taking up rollout dns", "Succeeded: 3/3 done")
 

@@ -48,7 +48,9 @@ func (c *scene) lead(trouble func() error) *oldLeader {
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	cloud := azure.New(azure.Options{Endpoint: c.Azure.URL(), CA: c.Azure.CertificatePEM(), Token: c.Cluster.Credential})
-	go func() { ended <- controller.Run(ctx, config, controller.Options{LeaseDuration: leaseDuration, Azure: cloud}) }()
+	go func() {
+		ended <- controller.Run(ctx, config, controller.Options{LeaseDuration: leaseDuration, Azure: cloud})
+	}()
 	l.ended = sync.OnceValue(func() error { return <-ended })
 	c.t.Cleanup(func() {
 		stop()

@@ -26,7 +26,7 @@ func AddReconciler(mgr manager.Manager, name string, pause time.Duration, feed f
 		RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](pause, 10*pause),
 		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 			result, err := r(ctx, request)
-			if errors.Is(err, watch.ErrNotCurrent) || ctx.Err() != nil {
+			if errors.Is(err, watch.ErrNotCurrent) || errors.Is(err, context.Canceled) {
 				return reconcile.Result{RequeueAfter: min(pause, time.Second)}, nil
 			}
 			return result, err

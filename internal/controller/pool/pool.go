@@ -109,6 +109,16 @@ func (c *Caller) Reboot(call rollout.RebootCall, providerIDs []string) {
 	})
 }
 
+// IsSendingReboot reports whether a call about a reboot is queued or under way.
+func (c *Caller) IsSendingReboot() bool {
+	for _, answer := range c.reboots.Answers() {
+		if answer.Running {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *Caller) guarded(ctx context.Context, precondition *rollout.Precondition) context.Context {
 	if precondition == nil {
 		return ctx

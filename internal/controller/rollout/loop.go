@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -32,6 +33,8 @@ const (
 	minPause = 10 * time.Millisecond
 	// stuckAfter is how long one pass may take before the process counts as dead.
 	stuckAfter = 2 * time.Minute
+	// finishWithin bounds the wait of a controller that is stopping.
+	finishWithin = 5 * time.Second
 )
 
 // Signal wakes the loop.
@@ -72,6 +75,7 @@ type Loop struct {
 	workers sync.WaitGroup
 	// passBegan is nil between passes.
 	passBegan atomic.Pointer[time.Time]
+	stopping  atomic.Bool
 
 	memory map[types.UID]rollout.Memory
 	// revision is the cache's at the last Step, and wake is when that wanted the next.
@@ -116,6 +120,15 @@ func sleep(ctx context.Context, wake Signal, limit time.Duration) {
 	}
 }
 
+// Finish ends the deciding, and waits until the cloud has been sent the reboots that are on record. A successor
+// could not tell an unsent one from one whose reply was lost, and would wait minutes before it dared to repeat it.
+func (l *Loop) Finish() {
+	l.stopping.Store(true)
+	_ = wait.PollUntilContextTimeout(context.Background(), minPause, finishWithin, true, func(context.Context) (bool, error) {
+		return l.passBegan.Load() == nil && !l.writer.storesReboot() && !l.Cloud.IsSendingReboot(), nil
+	})
+}
+
 // Alive is the liveness check.
 func (l *Loop) Alive() error {
 	if began := l.passBegan.Load(); began != nil && time.Since(*began) > stuckAfter {
@@ -127,7 +140,7 @@ func (l *Loop) Alive() error {
 // pass observes, decides, and queues what was decided.
 func (l *Loop) pass(ctx context.Context, v *watch.View) {
 	released := l.writer.settle(v)
-	if !v.Synced() || !released && l.wake.IsZero() && v.Revision == l.revision {
+	if l.stopping.Load() || !v.Synced() || !released && l.wake.IsZero() && v.Revision == l.revision {
 		return
 	}
 	seen, now := l.observe(v), time.Now()

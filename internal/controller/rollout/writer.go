@@ -48,6 +48,8 @@ type write struct {
 	send func(context.Context) (client.Object, error)
 	// then, if set, runs in the loop once the write has succeeded.
 	then func()
+	// reboots is set if then asks the cloud for a reboot.
+	reboots bool
 
 	sent, succeeded bool
 	reply           client.Object
@@ -158,4 +160,16 @@ func (w *writer) observe(seen *rollout.Observed) {
 	for object, f := range w.failures {
 		seen.WriteFailures[object] = f.cause
 	}
+}
+
+// storesReboot reports whether a request to the cloud for a reboot is on its way to being stored.
+func (w *writer) storesReboot() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, queued := range w.writes {
+		if queued.reboots && (!queued.sent || queued.succeeded) {
+			return true
+		}
+	}
+	return false
 }

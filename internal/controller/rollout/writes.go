@@ -70,6 +70,7 @@ func (l *Loop) nodeWrite(w rollout.NodePatch) *write {
 func (l *Loop) stateWrite(w rollout.StateWrite, then func()) *write {
 	sent := cmp.Or(w.After, w.Before).DeepCopy()
 	next := &write{Object: rollout.Object{Kind: cluster.States, Name: sent.Name}, version: sent.ResourceVersion, then: then}
+	next.reboots = w.Reboot != nil
 	if w.Starts {
 		next.start = w.After
 	}

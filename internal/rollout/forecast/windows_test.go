@@ -25,7 +25,7 @@ func TestNodesStartOnlyWhereTheWindowHasTimeForThem(t *testing.T) {
 		// Each window must also have time to add the surge node and to remove it.
 		{"22:00", "270s", "1m", 1, "Mon:2 Tue:2 Wed:1", "take 3 windows"},
 		{"22:00", "5m", "6m", 0, "", "WindowTooShort"},
-		// Until a node has been done, each is taken to need ten minutes, and so is the surge.
+		// Until a node has been done, each is taken to need five minutes, and so are adding and removing the surge.
 		{"22:00", "2m", "", 0, "", "WindowTooShort"},
 		{"22:00", "15m", "", 0, "Mon:5", "take 1 window"},
 		{"22:00", "15m", "", 1, "", "WindowTooShort"},

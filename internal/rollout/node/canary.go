@@ -96,6 +96,13 @@ func (r *Run) healthySince() (since time.Time, trouble Wait) {
 	}
 	switch r.Action.Then {
 	case action.StayCordoned:
+	case action.Delete:
+		for _, pool := range r.Status.Pools {
+			for _, n := range r.NewNodes(pool.Name) {
+				note(n)
+			}
+		}
+		trouble = r.AwaitedReplacements()
 	default:
 		for _, m := range r.Members {
 			if !r.isCanary(m) || m.Node == nil {
@@ -107,13 +114,6 @@ func (r *Run) healthySince() (since time.Time, trouble Wait) {
 			}
 			note(m.Node)
 		}
-	case action.Delete:
-		for _, pool := range r.Status.Pools {
-			for _, n := range r.NewNodes(pool.Name) {
-				note(n)
-			}
-		}
-		trouble = r.AwaitedReplacements()
 	}
 	return since, trouble
 }

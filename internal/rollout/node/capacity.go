@@ -222,7 +222,7 @@ func (p *Pool) Wait() Wait {
 		message = fmt.Sprintf("%s must keep %s up, and has none to spare", name, phrase.Count(p.Size, "node"))
 	}
 	if p.limitedBy != "" {
-		message += ", by the maxUnavailable of rollout " + p.limitedBy
+		message += ", by the maxUnavailable of rollout " + p.limitedBy + ", until that ends or is cancelled"
 	}
 	return Wait{Reason: v1alpha1.ReasonMaxUnavailable, Message: message}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodemolt/nodemolt/api/v1alpha1"
 	"github.com/nodemolt/nodemolt/internal/phrase"
 )
 
@@ -222,6 +223,7 @@ func Shortfall(work string, needed, longest time.Duration) string {
 	if longest == 0 {
 		return "the schedule has no opening in the next ten years: check its blackouts and startDate"
 	}
-	return fmt.Sprintf("the windows are too short: %s is expected to take %s, and the longest is %s: lengthen it, or set schedule.nodeTime to what a node takes",
-		work, phrase.Duration(needed), phrase.Duration(longest))
+	return fmt.Sprintf("the windows are too short: %s needs one of more than %s, and the longest lasts %s: "+
+		"lengthen it, or set schedule.nodeTime (--node-time, by default %s) to what a node takes",
+		work, phrase.Duration(needed), phrase.Duration(longest), phrase.Duration(v1alpha1.DefaultNodeTime))
 }
