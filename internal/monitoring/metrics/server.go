@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 
 	"github.com/go-logr/logr"
@@ -42,7 +41,7 @@ func (m *Metrics) ServerOptions() server.Options {
 	return server.Options{
 		BindAddress: m.options.Address, SecureServing: true, FilterProvider: m.filter,
 		// The server's default is a folder under /tmp, where anyone could put a certificate.
-		CertDir: cmp.Or(m.options.CertDir, os.DevNull),
+		CertDir: cmp.Or(m.options.CertDir, "/nonexistent"),
 	}
 }
 

@@ -243,6 +243,9 @@ func (s *simulation) notes(original *cluster.Snapshot, r *v1alpha1.NodeRollout, 
 		stranded := s.stranded()
 		add(stranded > 0, "%s would be left with no node to run on.", phrase.Count(stranded, "pod"))
 	}
+	for _, pool := range s.rollout.Status.Pools {
+		add(pool.Unrestored != "", "At the end, %s.", pool.Unrestored)
+	}
 	leftOut := original.LeftOut(r.Spec.Target)
 	add(leftOut != "", "Left out: %s.", leftOut)
 	add(r.Spec.Suspend || node.ClusterPaused(original), "The rollout is paused. Times count from when it is resumed.")

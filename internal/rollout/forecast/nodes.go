@@ -33,6 +33,9 @@ func (w *world) addAgent(n *cluster.Node) {
 // answerRequests does the agent's part. Only an install tells whether a node needs a reboot, so each is taken to.
 func answerRequests(state *v1alpha1.NodeState) {
 	state.Status.ProbeTime = state.Spec.ProbeTime
+	if request := state.Spec.Reboot; request != nil {
+		state.Status.Reboot = &v1alpha1.RebootStatus{ID: request.ID, State: v1alpha1.RebootAccepted}
+	}
 	if request := state.Spec.Patch; request != nil {
 		state.Status.Patch = &v1alpha1.PatchReport{ID: request.ID, State: v1alpha1.PatchDone, NeedsDrain: request.Drain == v1alpha1.PatchDrainIfNeeded}
 		state.Status.RebootRequired = true
