@@ -38,6 +38,10 @@ const idleWatch = 20 * time.Second
 // taints all its nodes, begins its first wave and is cancelled. test/faults counts the writes
 // of a whole restart.
 func measureController(ctx context.Context, plane *controlplane.ControlPlane, program string) ([]row, error) {
+	operator := filepath.Join(plane.Dir(), "nodemolt-controller")
+	if _, err := measure(exec.CommandContext(ctx, "go", "build", "-o", operator, "github.com/nodemolt/nodemolt/cmd/nodemolt-controller")); err != nil {
+		return nil, err
+	}
 	if out, err := exec.CommandContext(ctx, program, "install", "--crds-only", "--kubeconfig", plane.Kubeconfig()).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("install: %w: %s", err, out)
 	}
@@ -53,7 +57,7 @@ func measureController(ctx context.Context, plane *controlplane.ControlPlane, pr
 	}
 
 	running, stop := context.WithCancel(ctx)
-	cmd := exec.CommandContext(running, program, "controller", "--kubeconfig", kubeconfig, "--azure-credential", "none")
+	cmd := exec.CommandContext(running, operator, "--kubeconfig", kubeconfig, "--azure-credential", "none")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	ended := make(chan cost)
 	go func() {

@@ -34,7 +34,7 @@ func main() {
 	ctrllog.SetLogger(logr.Discard())
 	liveNodes := flag.Int("live-nodes", 1000, "nodes, of 30 pods each, on the real control plane; 0 skips those rows")
 	memoryNodes := flag.Int("memory-nodes", 5000, "nodes, of 30 pods each, in the snapshot in memory; 0 skips those rows")
-	program := flag.String("nodemolt", "", "the program to measure; by default it is built from this module")
+	program := flag.String("nodemolt", "", "the command line to measure; by default it is built from this module")
 	keep := flag.String("keep-dump", "", "a file to keep kubectl's output in")
 	child := flag.String(childFlag, "", "for its own use: time one work in memory")
 	flag.Parse()
