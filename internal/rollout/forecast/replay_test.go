@@ -59,7 +59,7 @@ func decisionsOf(effects rollout.Effects) (decisions []string) {
 		note("rollout", w.After.Name, w.After)
 	}
 	for _, e := range effects.Evictions {
-		note("evict", e.Pod.Name, e.Node)
+		note("evict", e.Name, e.Node)
 	}
 	slices.Sort(decisions)
 	return decisions
