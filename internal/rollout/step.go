@@ -125,7 +125,9 @@ func (p *pass) tasks() (tasks []*task) {
 func (p *pass) syncCordons() {
 	wants := node.Cordons(p.stored)
 	for _, n := range p.stored.AllNodes() {
-		if len(p.seen.Queued) > 0 && p.isWriting(cluster.Nodes, n.Name) {
+		// A cordon must not land after the record that it rests on has been withdrawn.
+		recordChanges := !n.Cordoned && wants[n.Name].Cordon == cordon.Set && p.isWriting(cluster.States, n.Name)
+		if recordChanges || len(p.seen.Queued) > 0 && p.isWriting(cluster.Nodes, n.Name) {
 			p.stale = append(p.stale, n)
 		} else if patch := cordon.Patch(n, wants[n.Name], p.now); patch != nil {
 			p.stale, p.Nodes = append(p.stale, n), append(p.Nodes, NodePatch{n, patch})

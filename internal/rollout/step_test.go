@@ -198,3 +198,19 @@ func TestAPreconditionEndsWithAPauseACancelOrTheWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestACordonAndTheWithdrawalOfItsRecordNeverCross(t *testing.T) {
+	s := newStage(1)
+	s.add("r", 1)
+	s.settle()
+	name, r := ft.NodeName(0), s.Rollouts["r"].DeepCopy()
+	r.Spec.Suspend, r.Generation = true, r.Generation+1
+	s.Rollouts["r"], s.seen.Queued = r, map[Object]Start{{cluster.Nodes, name}: nil}
+	if s.settle(); s.draining("r") != 1 {
+		t.Fatal("the record was withdrawn while the cordon was on its way")
+	}
+	s.seen.Queued = nil
+	if effects := s.step(); s.draining("r") != 0 || len(effects.Nodes) > 0 {
+		t.Errorf("%d nodes drain, and %d are patched in the step that withdraws the record", s.draining("r"), len(effects.Nodes))
+	}
+}

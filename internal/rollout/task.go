@@ -173,7 +173,7 @@ func (t *task) store(moves ...node.Move) {
 
 // write adds a move to a write that may have more to it. A node that has a write already is left to a later pass.
 func (t *task) write(move node.Move, w StateWrite) {
-	if move.Next == nil || !t.reserve(cluster.States, move.Next.Name) {
+	if move.Next == nil || t.overtakesCordon(move) || !t.reserve(cluster.States, move.Next.Name) {
 		return
 	}
 	w.Before, w.After = t.pass.stored.States[move.Next.Name], move.Next
@@ -188,6 +188,14 @@ func (t *task) write(move node.Move, w StateWrite) {
 	if t.States = append(t.States, w); w.Starts {
 		t.assume(w.After)
 	}
+}
+
+// overtakesCordon reports whether the move would change a draining node's record while its cordon is on its way.
+func (t *task) overtakesCordon(move node.Move) bool {
+	if move.Node == nil || move.Node.Cordoned || move.Record == nil || move.Record.Phase != v1alpha1.NodeDraining {
+		return false
+	}
+	return t.isWriting(cluster.Nodes, move.Node.Name) && t.seen.WriteFailures[Object{cluster.Nodes, move.Node.Name}] == ""
 }
 
 // remember hands the memory to the next Step.
